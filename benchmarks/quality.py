@@ -6,30 +6,23 @@ Each study writes results/quality_STUDY.csv, and resumes from its .part file if 
 The page nbs/guide/defaults.ipynb gives the method and draws from the results.
 """
 
-import argparse
-import json
 import os
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import peers
-from tqdm import tqdm
+from runner import Job, Study, grid, main
 
 from pcfs_nb import PCFS
-from pcfs_nb.core.errors import PCFSWarning
 from pcfs_nb.data.benchmarks import load_amazon_review
 from pcfs_nb.data.reading import read_table, split_target
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.experiments.metrics import average_error, environment_errors
 
-Job = dict[str, Any]
-RESULTS = Path(__file__).parent / "results"
 SEEDS = range(5)
 WIDTHS = (20, 40, 60)
 BIASES = ("many", "few", "diffuse", "correlated", "few, continuous")
@@ -51,10 +44,6 @@ TABLES = {
     "bank": ("bank-additional.csv", "y", lambda y: y.astype(bool)),
     "wine": ("winequality-red.csv", "quality", lambda y: y >= 6),
 }
-
-
-def grid(**levels: Any) -> Iterator[Job]:
-    return (dict(zip(levels, values, strict=True)) for values in product(*levels.values()))
 
 
 def synthetic_jobs(method: str, variation: str, rates: tuple[float, ...]) -> Iterator[Job]:
@@ -124,7 +113,7 @@ def score_amazon(domain: str) -> Job:
 
 RATES = (0.15, 0.25, 0.85)
 MAIN, *OTHERS = VARIATIONS
-STUDIES: dict[str, tuple[Callable[..., Job], list[Job]]] = {
+STUDIES: dict[str, Study] = {
     "bias": (
         score_synthetic,
         [
@@ -152,29 +141,5 @@ STUDIES: dict[str, tuple[Callable[..., Job], list[Job]]] = {
 }
 
 
-def run(name: str) -> None:
-    score, jobs = STUDIES[name]
-    part = RESULTS / f"quality_{name}.part"
-    lines = part.read_text().split("\n")[:-1] if part.exists() else []
-    done = {json.dumps(job): result for job, result in map(json.loads, lines)}
-    part.write_text("".join(line + "\n" for line in lines))  # without a half-written last line
-    for job in tqdm([job for job in jobs if json.dumps(job) not in done], name, disable=None):
-        done[json.dumps(job)] = result = score(**job)
-        with part.open("a") as file:
-            print(json.dumps([job, result]), file=file)
-    rows = pd.DataFrame([job | done[json.dumps(job)] for job in jobs])
-    rows.to_csv(part.with_suffix(".csv"), index=False, float_format="%.4g")
-    part.unlink()
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"any of {', '.join(STUDIES)}")
-    studies = parser.parse_args().studies or list(STUDIES)
-    if unknown := set(studies) - set(STUDIES):
-        parser.error(f"unknown study {unknown.pop()!r}; choose from {', '.join(STUDIES)}")
-    if {"planted", "amazon"} & set(studies) and not os.environ.get("PCFS_DATA"):
-        parser.error("planted and amazon need the real data: set PCFS_DATA to its folder")
-    warnings.simplefilter("ignore", PCFSWarning)
-    for study in studies:
-        run(study)
+    main("quality", __doc__, STUDIES, real=["planted", "amazon"])

@@ -5,17 +5,30 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pcfs_nb.experiments.comparison import compare
     from pcfs_nb.pns.bounds import pns_bounds
     from pcfs_nb.pns.filter import PNSFilter
     from pcfs_nb.selection.estimator import PCFS
+    from pcfs_nb.selection.predictors import PCFSClassifier, PCFSRegressor
     from pcfs_nb.vision.trial import occlusion_trial
 
-__all__ = ["PCFS", "PNSFilter", "occlusion_trial", "pns_bounds"]
+__all__ = [
+    "PCFS",
+    "PCFSClassifier",
+    "PCFSRegressor",
+    "PNSFilter",
+    "compare",
+    "occlusion_trial",
+    "pns_bounds",
+]
 
 # Names load on first use, so that `pcfs --help` does not wait for torch.
 _MODULES = {
     "PCFS": "selection.estimator",
+    "PCFSClassifier": "selection.predictors",
+    "PCFSRegressor": "selection.predictors",
     "PNSFilter": "pns.filter",
+    "compare": "experiments.comparison",
     "occlusion_trial": "vision.trial",
     "pns_bounds": "pns.bounds",
 }

@@ -41,7 +41,7 @@ def select(file, *flags, target="cured"):
 def test_help_imports_nothing_heavy():
     code = f"""
 import sys
-for command in ([], ["demo"], ["select"], ["pns"], ["trial"], ["reproduce"]):
+for command in ([], ["demo"], ["select"], ["predict"], ["compare"], ["pns"], ["trial"], ["reproduce"]):
     sys.argv = ["pcfs", *command, "--help"]
     try:
         {ENTRY}
@@ -64,7 +64,8 @@ def test_the_demo_drops_the_biased_columns_that_a_lasso_keeps():
 
 def test_results_go_to_stdout_and_the_reading_to_stderr(file):
     done = pcfs("select", file, "--target", "cured")
-    kept, dropped = done.out.split("\n\n")[1:3]
+    kept, terms, dropped = done.out.split("\n\n")[1:4]
+    assert "odds ratio" in terms and "ward = " in terms
     assert done.code == 0 and "dose" in kept and "ward" in kept and "identifier" in dropped
     assert "Read 600 rows" in done.err and "categorical" in done.err and "Read" not in done.out
     assert pcfs("select", file, "--target", "cured", "--quiet")[1:] == (done.out, "")
@@ -126,7 +127,13 @@ def test_keeping_nothing_warns_and_still_writes_a_report(file):
     ("arguments", "code", "message"),
     [
         ("table.csv -t curred", 1, "Did you mean 'cured'"),
-        ("table.csv -t dose", 1, "continuous"),
+        ("table.csv -t dose --task classification", 1, "continuous"),
+        ("table.csv -t ward --task regression", 1, "label of numbers"),
+        ("table.csv -t cured --weight-column noise", 1, "never negative"),
+        ("table.csv -t cured --weight-column ward", 1, "other than numbers"),
+        ("table.csv -t cured --group-column cured", 1, "is the target"),
+        ("table.csv -t cured --group-column wart", 1, "Did you mean 'ward'"),
+        ("table.csv -t cured --save table.csv", 1, "is an input"),
         ("tabel.csv -t cured", 1, "Cannot read tabel.csv"),
         (". -t cured", 1, "Is a directory"),
         ("table.csv -t cured --ignore cured", 1, "--ignore"),

@@ -1,5 +1,8 @@
 """Properties of the table encoder, on generated tables."""
 
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 from hypothesis import given
@@ -8,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from pcfs_nb.data._columns import USABLE
-from pcfs_nb.data._encoding import encode_table
+from pcfs_nb.data._encoding import Encoder, encode_table
 
 CELLS = [
     st.floats(allow_infinity=False),
@@ -39,6 +42,23 @@ def test_terms_are_finite_vary_and_treat_a_row_once(table):
         assert bool(treated.shape[1]) == (column.kind in USABLE)
         assert treated.sum(axis=1).max() <= 1
         assert treated.any(axis=0).all() and not treated.all(axis=0).any()
+
+
+@given(tables())
+def test_new_rows_are_encoded_as_the_fitted_ones_were(table):
+    encoded = encode_table(table)
+    saved = json.dumps([asdict(recipe) for recipe in encoded.encoder.recipes])
+    encoder = Encoder.from_json(json.loads(saved))
+    for row in (0, len(table) - 1):
+        assert np.array_equal(encoder.transform(table.iloc[[row]]), encoded.values[[row]])
+
+
+@given(st.lists(st.tuples(st.integers(-9, 9), st.integers(1, 4)), min_size=3, max_size=4))
+def test_weights_centre_and_scale_as_repeated_rows_would(rows):
+    values, weights = np.array(rows).T
+    weighted = encode_table(values[:, None], weights=weights.astype(float)).values
+    repeated = encode_table(values.repeat(weights)[:, None]).values
+    np.testing.assert_allclose(weighted.repeat(weights, axis=0), repeated, rtol=1e-6)
 
 
 @given(tables())

@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from pcfs_nb import PCFS
 from pcfs_nb.core.errors import InputError, MemoryBudgetError, PCFSWarning
 from pcfs_nb.data.synthetic import make_biased_sample
+from pcfs_nb.reporting.report import write_report
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +91,7 @@ def test_works_in_a_grid_search_and_after_pickling(sample):
     assert clone(PCFS.paper("real")).get_params() == PCFS.paper("real").get_params()
 
 
-def test_saved_estimator_of_format_1_opens_whole():
+def test_saved_estimator_of_format_1_opens_whole(tmp_path):
     selector = pickle.loads((Path(__file__).parent / "formats" / "pcfs-v1.pickle").read_bytes())
     row = pd.DataFrame([range(10)], columns=list("abcdefghij"))
     assert selector.transform(row).tolist() == [[0, 1, 2]]
@@ -98,6 +99,30 @@ def test_saved_estimator_of_format_1_opens_whole():
     assert len(selector.sample_weight_) == 400 and len(selector.history_) == selector.n_iter_
     assert list(selector.balance()) == ["before", "after"]
     assert clone(selector).get_params()["random_state"] == 0
+    assert selector.task_ == "classification" and selector.summary().verdict["j"] == "tied"
+    assert write_report(selector, tmp_path / "report.html").stat().st_size > 10_000
+    with pytest.raises(InputError, match="Fit it again"):
+        selector.coefficients()
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_inverse_transform_takes_what_transform_returned(mixed, output):
+    X, y = mixed
+    selector = PCFS(n_rounds=1, random_state=0).set_output(transform=output).fit(X, y)
+    back = pd.DataFrame(selector.inverse_transform(selector.transform(X)), columns=X.columns)
+    assert back.city.isna().equals(X.city.isna()) and back.age.astype(float).equals(X.age)
+    assert (back.colour == 0).all()
+    with pytest.raises(InputError, match="3 column"):
+        selector.inverse_transform(X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_array])
+def test_inverse_transform_keeps_gaps_in_numbers(sample, form):
+    X = sample.X.astype(float)
+    X[0, 0] = np.nan
+    selector = PCFS(n_rounds=1, random_state=0).fit(form(X), sample.y)
+    back = selector.inverse_transform(selector.transform(form(X)))
+    np.testing.assert_array_equal(sparse.csr_array(back).toarray(), X * selector.support_)
 
 
 def test_seed_fixes_the_result_and_global_state_is_untouched(sample):
@@ -131,8 +156,7 @@ def test_sparse_input_gives_the_dense_answer(sample, form):
     ("change", "message"),
     [
         (lambda X, y: (X, np.ones(len(y))), "only one class"),
-        (lambda X, y: (X, np.linspace(0, 1, len(y))), "continuous"),
-        (lambda X, y: (X, np.arange(len(y))), "looks continuous or like an id"),
+        (lambda X, y: (X, np.arange(len(y)).astype(str)), "looks continuous or like an id"),
         (lambda X, y: (X, y[:-1]), "1000 rows and 999 labels"),
         (lambda X, y: (X, np.where(X[:, 0], y, np.nan)), "y is missing"),
         (lambda X, y: (X, [None, *y[1:].astype(str)]), "y is missing"),
@@ -149,6 +173,8 @@ def test_bad_data_is_named(sample, change, message):
 @pytest.mark.parametrize(
     "settings",
     [
+        {"task": "ranking"},
+        {"screen": "yes"},
         {"penalty": -1},
         {"penalty": "l1"},
         {"threshold": np.nan},

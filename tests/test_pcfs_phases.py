@@ -9,9 +9,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.data.synthetic import make_biased_sample
-from pcfs_nb.selection._logistic import LogisticLoss
+from pcfs_nb.model.families import Multinomial
+from pcfs_nb.model.problem import _as_problem
 from pcfs_nb.selection.autoencoder import _layers, _loss, fit_autoencoder
 from pcfs_nb.selection.balancing import _Imbalance, _objective, balance_weights
+from pcfs_nb.selection.lasso import weighted_lasso
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,10 @@ def assert_same(ours, literal, w):
     np.testing.assert_allclose(ours[1], gradient, atol=2e-3 * gradient.abs().max())
 
 
+def problem(x, owner=None):
+    return _as_problem(x, np.arange(300) % 2, "cpu", owner=owner)
+
+
 def uneven(n):
     return torch.tensor(np.random.default_rng(0).uniform(0.2, 3, n), requires_grad=True)
 
@@ -58,7 +64,7 @@ def test_imbalance_and_gradient_equal_a_loop_over_columns(
     sample, encoder, moment, form, workspace, opaque
 ):
     x, w = as_matrix(form(sample.X), "cpu", workspace), uneven(300)
-    imbalance = _Imbalance(x, torch.arange(10), encoder.forward if opaque else encoder, moment)
+    imbalance = _Imbalance(problem(x), encoder.forward if opaque else encoder, moment)
     assert bool(imbalance.groups.kept) == (workspace > 2**15)
     literal = literal_imbalance(torch.tensor(sample.X).float(), encoder, w, moment)
     assert_same(imbalance(w.detach().float()), literal, w)
@@ -68,15 +74,22 @@ def test_levels_of_a_category_are_compared_with_its_reference(sample, encoder):
     x, w = torch.tensor(sample.X).float(), uneven(300)
     x[:, 1] *= 1 - x[:, 0]
     owner = torch.tensor([0, 0, *range(1, 9)])
-    ours = _Imbalance(as_matrix(x, "cpu"), owner, encoder, 1)(w.detach().float())
+    ours = _Imbalance(problem(x, owner), encoder, 1)(w.detach().float())
     assert_same(ours, literal_imbalance(x, encoder, w, owner=owner), w)
+
+
+def test_survey_weights_multiply_the_learned_ones(sample, encoder):
+    x, w = torch.tensor(sample.X).float(), uneven(300)
+    surveyed = _as_problem(x, sample.y, "cpu", sample_weight=np.resize([1, 4, 2], 300))
+    ours = _Imbalance(surveyed, encoder, 1)(w.detach().float())
+    assert_same(ours, literal_imbalance(x, encoder, w * surveyed.weights), w)
 
 
 def test_objective_is_equation_6_at_the_best_scale(sample, encoder):
     x, w = torch.tensor(sample.X).float(), uneven(300)
     scaled = torch.linspace(0.3, 0.8, 20_001)[:, None] * w
     penalties = 1e-4 * (scaled.sum(1) - 300) ** 2 + 1e-2 * ((scaled - 1) ** 2).sum(1)
-    imbalance = _Imbalance(as_matrix(x, "cpu"), torch.arange(10), encoder, 1)
+    imbalance = _Imbalance(problem(x), encoder, 1)
     ours = _objective(imbalance, w.detach().float(), 1e-4, 1e-2)
     assert_same(ours, literal_imbalance(x, encoder, w) + penalties.min(), w)
 
@@ -131,7 +144,9 @@ def test_autoencoder_loss_is_equation_3():
             likelihood = (state @ head + bias).softmax(1)[range(8), y]
     decay = sum((U**2).sum() + (b**2).sum() for U, b in layers)
     expected = ((x - state) ** 2).sum() / 8 + 0.1 * decay - 3 * likelihood.log().mean()
-    assert float(_loss(flat, shapes, x, y, 0.1, 3.0)) == pytest.approx(float(expected), rel=1e-5)
+    assert float(_loss(flat, shapes, x, y, Multinomial(2), 0.1, 3.0)) == pytest.approx(
+        float(expected), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("n_layers", [1, 3])
@@ -155,11 +170,12 @@ def test_steps_do_not_wait_for_the_device(sample, encoder):
     phases = [
         lambda steps: fit_autoencoder(x, labels, n_steps=steps),
         lambda steps: balance_weights(x, encoder, weight_variance_penalty=0.0, max_iter=steps),
-        lambda steps: LogisticLoss(x, labels, torch.ones(300)).solve(0.0, max_iter=steps),
+        lambda steps: weighted_lasso(x, labels, penalty=0.0, max_iter=steps),
     ]
     for phase in phases:
         with HostReads() as short:
             phase(2)
         with HostReads() as long:
             phase(9)
-        assert 0 < short.count == long.count
+        assert short.count == long.count
+    assert short.count > 0

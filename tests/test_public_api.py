@@ -9,8 +9,9 @@ PACKAGE = Path(pcfs_nb.__file__).parent
 TIERS = [
     ["core"],
     ["data"],
-    ["selection", "baselines"],
-    ["pns"],
+    ["model"],
+    ["bias", "baselines"],
+    ["selection", "pns"],
     ["vision"],
     ["experiments", "reporting"],
     ["cli"],

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'main']
 
-# %% ../../nbs/cli/main.ipynb #88d347ef
+# %% ../../nbs/cli/main.ipynb #56c9c998
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,14 +15,16 @@ from typing import Annotated
 import typer
 
 from ._common import say
+from ._compare import compare
 from ._demo import demo
 from ._pns import pns
+from ._predict import predict
 from ._reproduce import reproduce
 from ._select import select
 from ._trial import trial
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #e6f96e83
+# %% ../../nbs/cli/main.ipynb #855fdec8
 app = typer.Typer(
     name="pcfs",
     no_args_is_help=True,
@@ -31,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, select, pns, trial, reproduce):
+for _command in (demo, select, predict, compare, pns, trial, reproduce):
     app.command(short_help=str(_command.__doc__).split("\n\n")[0])(_command)
 
 # %% ../../nbs/cli/main.ipynb #d5779fdf

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/cli/select.ipynb #e196286e
+# %% ../../nbs/cli/select.ipynb #ab0d7930
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,9 +17,10 @@ from . import _common as common
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pcfs_nb.selection._results import Study
     from pcfs_nb.selection.estimator import PCFS
 
-# %% ../../nbs/cli/select.ipynb #aa022e3f
+# %% ../../nbs/cli/select.ipynb #a40123d4
 class _Preset(StrEnum):
     SYNTHETIC = "synthetic"
     REAL = "real"
@@ -38,29 +39,22 @@ def _word_or_number(text: str | None, flag: str, *words: str) -> str | float | N
         raise BadParameter(f"use {', '.join(words)} or a number.", param_hint=flag) from None
 
 
-def _fit(
-    X: "pd.DataFrame",
-    y: "pd.Series",
-    paper: _Preset | None,
-    keep: list[str] | None,
-    **settings: Any,
+def _selector(
+    X: "pd.DataFrame", paper: _Preset | None, keep: list[str] | None, **settings: Any
 ) -> "PCFS":
     from pcfs_nb.data._names import find_columns
     from pcfs_nb.selection.estimator import PCFS
 
     settings["always_keep"] = find_columns(keep, X.columns) if keep else None
     given = {name: value for name, value in settings.items() if value is not None}
-    return (PCFS.paper(paper.value, **given) if paper else PCFS(**given)).fit(X, y)
+    return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #870acd95
-_noting_warnings = common.noting_warnings
-
-# %% ../../nbs/cli/select.ipynb #807f3b34
+# %% ../../nbs/cli/select.ipynb #46e18ff8
 _DROPPED_LISTED = 60
 
 
 def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
-    from pcfs_nb.reporting._text import cell_text
+    from pcfs_nb.reporting._text import coefficient_text, effect_scale
 
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
     kept, dropped = table[table["selected"]], table[~table["selected"]]
@@ -68,26 +62,29 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
     blocks = [f"Kept {len(kept):,} of {len(table):,} columns for {target!r}."]
     if len(kept):
         blocks.append(common.format_table(kept[["effect", *measured]].rename_axis("kept")))
+    if len(kept) and selector._coefficients:
+        terms = coefficient_text(selector.coefficients())
+        blocks.append(common.format_table(terms.head(_DROPPED_LISTED)))
+        if len(terms) > _DROPPED_LISTED:
+            blocks.append(f"And {len(terms) - _DROPPED_LISTED:,} more terms; --json has them all.")
     if len(dropped):
         shown = dropped[[*measured[:1], "reason", "evidence"]].head(_DROPPED_LISTED)
         blocks.append(common.format_table(shown.rename_axis("dropped")))
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
-    classes, n_rows = selector.classes_, len(selector.sample_weight_)
-    label = (
-        f"{target} = {cell_text(classes[1])}"
-        if len(classes) == 2
-        else f"the {len(classes)} classes"
-    )
+    n_rows = len(selector.sample_weight_)
     blocks.append(
-        f"Effects are on the log-odds of {label}, and unsigned for categories or several classes.\n"
+        f"{selector.task_note_}\n"
+        f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
+        "deviations "
+        "of a number, and unsigned for categories or several classes. Terms are per unit.\n"
         f"After weighting, {n_rows:,} rows count as {selector.effective_sample_size_:,.0f}. "
         f"{selector.screen_note_}\n"
         "A kept column is a cause only if it is neither an effect of the label nor confounded."
     )
     return "\n\n".join(blocks)
 
-# %% ../../nbs/cli/select.ipynb #2a4835dc
+# %% ../../nbs/cli/select.ipynb #a2b738c2
 def _save_rows(
     selector: "PCFS", X: "pd.DataFrame", y: "pd.Series", reduced: Path | None, weights: Path | None
 ) -> None:
@@ -100,16 +97,42 @@ def _save_rows(
     if weights:
         write_table(pd.DataFrame({"row": X.index + 1, "weight": selector.sample_weight_}), weights)
 
-# %% ../../nbs/cli/select.ipynb #33f26ce7
+
+def _save_model(
+    selector: "PCFS",
+    study: "Study",
+    y: "pd.Series",
+    reading: common.Reading,
+    path: Path,
+) -> None:
+    from pcfs_nb.selection.predictors import _predictor_for
+
+    predictor = _predictor_for(study.rows.classes)(random_state=selector.random_state)._follow(
+        selector, study
+    )
+    predictor._model.source.update(
+        target=y.name,
+        spelled=y.attrs["spelled"].get(y.name),
+        missing=reading.missing or [],
+    )
+    predictor.save(path)
+
+# %% ../../nbs/cli/select.ipynb #bf34366f
 @common.reading_flags
 def select(
     file: common.File,
     target: common.Target,
     *,
+    task: common.Task = None,
+    weight_column: common.WeightColumn = None,
+    group_column: common.GroupColumn = None,
     ignore: common.Ignore = None,
     as_json: common.AsJson = False,
     out: common.Out = None,
     report: common.Report = None,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
+    ] = None,
     reduced: Annotated[
         Path | None, Option(metavar="FILE", help="Save the kept columns and the label.")
     ] = None,
@@ -159,6 +182,7 @@ def select(
 ) -> None:
     """Select the columns of a table that cause its label, and say why the others were dropped."""
     settings = {
+        "task": task and task.value,
         "penalty": _word_or_number(penalty, "--penalty", "auto", "cv"),
         "threshold": _word_or_number(threshold, "--threshold", "auto"),
         "screen": screen,
@@ -170,34 +194,54 @@ def select(
         "device": device,
         "random_state": seed,
     }
-    if jobs == 0:
-        raise BadParameter("use 1 or more, or -1 for every core.", param_hint="--jobs")
-    common.check_outputs(out, report, reduced, weights, inputs=[file])
+    common.check_jobs(jobs)
+    common.check_outputs(out, report, save, reduced, weights, inputs=[file])
     progress = common.show_progress(quiet)
     with common.noting_warnings() as noted:
-        X, y = common.load_xy(file, target, reading=reading, ignore=ignore, quiet=quiet)
-        selector = _fit(X, y, paper, always_keep, progress=progress, **settings)
+        X, y = common.load_xy(
+            file,
+            target,
+            reading=reading,
+            ignore=ignore,
+            quiet=quiet,
+            aside=[weight_column, group_column],
+        )
+        X, known = common.set_aside(X, y, sample_weight=weight_column, groups=group_column)
+        selector = _selector(X, paper, always_keep, progress=progress, **settings)
+        study = selector._fit(X, y, **known)
+        selector._announce()
     table, resampled = selector.summary().rename_axis("column"), None
     if stability:
         from pcfs_nb.selection.stability import stability_selection
 
         resampled = stability_selection(
-            selector, X, y, n_resamples=stability, n_jobs=jobs, progress=progress, random_state=seed
+            selector,
+            X,
+            y,
+            n_resamples=stability,
+            n_jobs=jobs,
+            progress=progress,
+            random_state=seed,
+            **known,
         )
         table = table.join(resampled.drop(columns="effect"))
     result = {
         "selected": X.columns[selector.get_support()],
         "target": y.name,
-        "classes": selector.classes_,
+        "task": selector.task_,
+        "classes": study.rows.classes,
         "n_rows": len(X),
         "effective_sample_size": selector.effective_sample_size_,
         "screen": selector.screen_note_,
         "columns": table,
+        "coefficients": selector._coefficients.get(True),
         "warnings": noted,
         "settings": selector.get_params(deep=False),
     }
     common.emit(result, table, text=_describe(selector, table, y.name), as_json=as_json, out=out)
     _save_rows(selector, X, y, reduced, weights)
+    if save:
+        _save_model(selector, study, y, reading, save)
     if report:
         from pcfs_nb.reporting.report import write_report
 

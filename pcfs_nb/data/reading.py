@@ -55,7 +55,7 @@ def _read_cells(
     origin = f"{encoding} text, separator {separator!r}"
     return layout(text_rows(text, separator)), origin, "." if separator == "," else None
 
-# %% ../../nbs/data/reading.ipynb #9ba65aa1
+# %% ../../nbs/data/reading.ipynb #30230709
 def read_table(
     source: Source,
     *,
@@ -100,7 +100,8 @@ def read_table(
     Returns
     -------
     DataFrame
-        Numbers, booleans and text. `attrs["notes"]` says how the file was read.
+        Numbers, booleans and text. `attrs["notes"]` says how the file was read, and
+        `attrs["spelled"]` has each yes/no column's words for False and True.
 
     Raises
     ------
@@ -131,6 +132,9 @@ def read_table(
     table = pd.DataFrame(values)
     shape = f"Read {len(table):,} rows and {len(values):,} columns ({origin})."
     table.attrs["notes"] = "\n".join([shape, *notes])
+    table.attrs["spelled"] = {
+        name: each.attrs["spelled"] for name, each in values.items() if each.attrs
+    }
     return table
 
 # %% ../../nbs/data/reading.ipynb #4247a51c

@@ -42,7 +42,7 @@ def _check(selector: "PCFS", max_columns: int = 1) -> None:
     if max_columns < 1:
         raise InputError(f"max_columns={max_columns} leaves nothing to draw. Give 1 or more.")
 
-# %% ../../nbs/reporting/plots.ipynb #6885c1ac
+# %% ../../nbs/reporting/plots.ipynb #8274887d
 def plot_effects(
     selector: "PCFS",
     *,
@@ -81,7 +81,7 @@ def plot_effects(
         ax.hlines(rows, lower, upper, color="black")
     ax.axvline(0, color="black", linewidth=0.6)
     _label_rows(ax, shown.index, len(summary))
-    ax.set_xlabel("effect on the log-odds")
+    ax.set_xlabel("effect on the " + ("label" if selector.task_ == "regression" else "log-odds"))
     return ax
 
 # %% ../../nbs/reporting/plots.ipynb #9dc17724

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #387ee320
+# %% ../../nbs/reporting/report.ipynb #ccfcc5d3
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core._files import PathLike
 from ._page import Block, write_page
-from ._text import cell_text
+from ._text import coefficient_text, effect_scale
 from .plots import plot_balance, plot_effects, plot_elimination, plot_weights
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def _figure(
     plot(selector, ax=figure.subplots())
     return figure
 
-# %% ../../nbs/reporting/report.ipynb #4c8502f7
+# %% ../../nbs/reporting/report.ipynb #b63a8387
 def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, list[Block]]:
     summary = selector.summary().rename_axis("column")
     summary = summary.sort_values("effect", key=np.abs, ascending=False, kind="stable")
@@ -44,10 +44,11 @@ def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, lis
             kept[["effect", "kind", "reason", "evidence"]] if len(kept) else "No column was kept.",
             _explain_effects(selector),
             _figure(effects, selector, "Effects", len(summary)),
+            *_terms(selector),
         ],
         "Dropped": [
             selector.screen_note_,
-            dropped.drop(columns=["selected", "effect"])
+            dropped[["round_dropped", "reason", "evidence", "kind"]]
             if len(dropped)
             else "No column was dropped.",
             "Below, each line is a column in the rounds of elimination. A grey one was dropped.",
@@ -56,11 +57,19 @@ def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, lis
     }
 
 
+def _terms(selector: "PCFS") -> list[Block]:
+    if not (selector._coefficients and selector.support_.any()):
+        return []
+    return [
+        "Each term in its own units, with the other kept columns held fixed. A column that only "
+        "just passed its test is shrunk, because such columns are overstated.",
+        coefficient_text(selector.coefficients()),
+    ]
+
+
 def _explain_effects(selector: "PCFS") -> str:
-    classes = selector.classes_
-    label = f"the label {cell_text(classes[1])!r}" if len(classes) == 2 else "the classes"
     return (
-        f"An effect is the change in the log-odds of {label}, on the weighted rows, when a yes/no "
+        f"An effect is the change in {effect_scale(selector)} when a yes/no "
         "column turns on or a number rises by two standard deviations. With several categories "
         "or classes, one number stands for them all, and only its size has a meaning."
     )
@@ -88,7 +97,7 @@ def _stability(stability: pd.DataFrame | None) -> list[Block]:
         stability.rename_axis("column").sort_values("frequency", ascending=False, kind="stable"),
     ]
 
-# %% ../../nbs/reporting/report.ipynb #caa70c72
+# %% ../../nbs/reporting/report.ipynb #11871ba4
 _CAVEAT = (
     "A kept column still predicts the label once the rows are balanced. It is a cause only if no "
     "unmeasured variable drives both it and the label, and if it is not itself an effect of the "
@@ -128,12 +137,12 @@ def write_report(
         The file that was written.
     """
     check_is_fitted(selector)
-    size = f"{len(selector.sample_weight_):,} rows and {len(selector.classes_)} classes"
+    size = f"The fit used {np.count_nonzero(selector.sample_weight_):,} rows."
     sections: dict[str, list[Block]] = {
         **_verdicts(selector, stability),
         "Balance": _weighting(selector),
         "Stability": _stability(stability),
-        "Data": [*notes.splitlines(), f"The fit used {size}."],
+        "Data": [*notes.splitlines(), size, selector.task_note_],
     }
     return write_page(
         path,

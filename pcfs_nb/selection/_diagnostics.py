@@ -5,30 +5,33 @@
 # %% auto #0
 __all__ = ['effective_sample_size', 'standardised_differences', 'weight_warning']
 
-# %% ../../nbs/selection/diagnostics.ipynb #05c1aa10
+# %% ../../nbs/selection/diagnostics.ipynb #81a2f1d9
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from ..core._matrix import Matrix
+from ..model.problem import Problem
 
 # %% ../../nbs/selection/diagnostics.ipynb #8f96f862
 def effective_sample_size(weights: Tensor) -> float:
     return float(weights.sum() ** 2 / weights.square().sum())
 
-# %% ../../nbs/selection/diagnostics.ipynb #124b7160
-def standardised_differences(x: Matrix, owner: np.ndarray, weights: Tensor) -> pd.DataFrame:
+# %% ../../nbs/selection/diagnostics.ipynb #72d6636c
+def standardised_differences(problem: Problem, weights: Tensor) -> pd.DataFrame:
     """For each column, the largest standardised difference in another, `before` and `after`.
 
     Groups of under 30 rows are left out, since they differ widely by chance.
     """
-    equal = torch.ones_like(weights)
-    spread, sums = x.moments(equal)[1], weights.new_zeros(2, x.n_columns + 1, x.n_columns + 1)
+    x, owner = problem.x, problem.owner
+    spread, sums = (
+        x.moments(problem.weights)[1],
+        weights.new_zeros(2, x.n_columns + 1, x.n_columns + 1),
+    )
     for at, block in x.blocks():
         values = torch.nn.functional.pad(block.dense(), (0, 1), value=1)
         treated = (values > 0).float().T  # its last row is everyone
-        sums[0] += treated @ values
+        sums[0] += (treated * problem.weights[at]) @ values
         sums[1] += (treated * weights[at]) @ values
     inside, outside = sums[:, :-1], sums[:, -1:] - sums[:, :-1]
     gaps = inside[..., :-1] / inside[..., -1:] - outside[..., :-1] / outside[..., -1:]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TensorMap', 'Groups']
 
-# %% ../../nbs/selection/groups.ipynb #20d232ff
+# %% ../../nbs/selection/groups.ipynb #491954bf
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from ..core._matrix import Matrix
+from ..model.problem import Problem
 
 # %% ../../nbs/selection/groups.ipynb #8c3d8614
 TensorMap: TypeAlias = Callable[[Tensor], Tensor]
@@ -64,14 +65,19 @@ def _pool(values: Tensor, owner: Tensor) -> Tensor:
     """Give each indicator the total over its column's indicators."""
     return torch.zeros_like(values).index_add_(0, owner, values).index_select(0, owner)
 
-# %% ../../nbs/selection/groups.ipynb #d0bcc9b3
+# %% ../../nbs/selection/groups.ipynb #665038d5
 class Groups:
-    """Weighted sums of `features(code)` over each column's treated and control rows."""
+    """Weighted sums of `features(code)` over each column's treated and control rows.
+
+    A row counts by its survey weight times the weight that is asked about.
+    """
 
     def __init__(
-        self, x: Matrix, owner: Tensor, encoder: TensorMap, features: TensorMap, width: int
+        self, problem: Problem, encoder: TensorMap, features: TensorMap, width: int
     ) -> None:
-        self.x, self.owner, self.encoder, self.features = x, owner, encoder, features
+        x, self.survey = problem.x, problem.weights
+        self.x, self.encoder, self.features = x, encoder, features
+        self.owner = torch.tensor(problem.columns.searchsorted(problem.owner), device=x.device)
         entries = (
             x.values.nnz if x.is_sparse else sum(int((b.values > 0).sum()) for _, b in x.blocks())
         )
@@ -92,9 +98,12 @@ class Groups:
 
     def sums(self, weights: Tensor) -> Tensor:
         """Shape (2, columns, features): the treated groups, then the control groups."""
+        weights = weights * self.survey
         parts = (block.sums(weights[at], self.owner) for at, block in self._blocks())
         return sum(parts, start=weights.new_zeros(()))
 
     def pull_back(self, slopes: Tensor) -> Tensor:
         """The gradient in the weights, given the gradient in the sums."""
-        return torch.cat([block.pull_back(slopes, self.owner) for _, block in self._blocks()])
+        return self.survey * torch.cat(
+            [block.pull_back(slopes, self.owner) for _, block in self._blocks()]
+        )

@@ -37,28 +37,30 @@ def raw_encoder(x: Matrix) -> nn.Sequential:
     identity = torch.eye(x.n_columns, device=x.device)
     return nn.Sequential(frozen_linear(identity, identity.new_zeros(x.n_columns)))
 
-# %% ../../nbs/selection/representations.ipynb #3a5dad12
-def pca_encoder(x: Matrix, requested: float | None, generator: torch.Generator) -> nn.Sequential:
+# %% ../../nbs/selection/representations.ipynb #43734f03
+def pca_encoder(
+    x: Matrix, weights: Tensor, requested: float | None, generator: torch.Generator
+) -> nn.Sequential:
     """The leading principal components, as many as the autoencoder has units."""
     size = min(code_size(x.n_columns, requested), x.n_columns)
-    mean = x.moments(torch.ones(x.n_rows, device=x.device))[0]
+    mean = x.moments(weights)[0]
     basis = torch.randn(x.n_columns, size, generator=generator).to(x.device)
     for _ in range(30):
-        image = x.transposed_times(x.times(basis) - mean @ basis)
+        image = x.transposed_times(weights[:, None] * (x.times(basis) - mean @ basis))
         basis = torch.linalg.qr(image.cpu()).Q.to(x.device)
     return nn.Sequential(frozen_linear(basis, -mean @ basis))
 
-# %% ../../nbs/selection/representations.ipynb #7778f8fb
+# %% ../../nbs/selection/representations.ipynb #978cc0c4
 TRAINING_ROWS = 10_000
 
 
-def training_rows(labels: Tensor, width: int, rng: np.random.Generator) -> np.ndarray:
+def training_rows(strata: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
     """Sorted positions of the rows to train on, if each is to be held as `width` numbers."""
     size = min(TRAINING_ROWS, max(256, 2**24 // width))
-    if len(labels) <= size:
-        return np.arange(len(labels))
-    one_of_each = np.unique(labels.cpu().numpy(), return_index=True)[1]
-    return np.union1d(rng.choice(len(labels), size - len(one_of_each), replace=False), one_of_each)
+    if len(strata) <= size:
+        return np.arange(len(strata))
+    one_of_each = np.unique(strata, return_index=True)[1]
+    return np.union1d(rng.choice(len(strata), size - len(one_of_each), replace=False), one_of_each)
 
 
 def checked_encoder(encoder: Any, sample: Matrix) -> Callable[[Tensor], Tensor]:

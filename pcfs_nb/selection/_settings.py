@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.errors import InputError
 
-# %% ../../nbs/selection/settings.ipynb #286eb721
+# %% ../../nbs/selection/settings.ipynb #6b09ed16
 def _number(value: Any, kind: Any = Real, least: int = 0) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and least <= value < np.inf
 
@@ -33,7 +33,12 @@ _FLAG: _Rule = lambda v: isinstance(v, bool | np.bool_), "True or False"
 _RULES: dict[str, _Rule] = {
     "penalty": (lambda v: _AUTO[0](v) or _among(v, "cv"), "'auto', 'cv' or a number from 0 up"),
     "threshold": _AUTO,
-    "screen": _FLAG,
+    "screen": (
+        lambda v: (
+            _FLAG[0](v) or callable(v) or (isinstance(v, list | tuple) and all(map(callable, v)))
+        ),
+        "True, False, a function (problem) -> Findings, or a list of such functions",
+    ),
     "min_features": (lambda v: _number(v, Integral), "a whole number from 0 up"),
     "max_features": _OPTIONAL_COUNT,
     "n_rounds": _COUNT,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit_autoencoder']
 
-# %% ../../nbs/selection/autoencoder.ipynb #15de7d02
+# %% ../../nbs/selection/autoencoder.ipynb #6f99a044
 import math
 from collections.abc import Callable
 from itertools import pairwise
@@ -16,11 +16,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core._devices import Device, RandomState, plain_torch, torch_rng
-from ..core._matrix import as_labels, as_matrix
 from ..core.errors import InputError
+from ..model.families import Family
+from ..model.problem import _as_problem
 from ._representations import code_size, frozen_linear
 
-# %% ../../nbs/selection/autoencoder.ipynb #af0bf348
+# %% ../../nbs/selection/autoencoder.ipynb #fbe4d7f7
 def _layers(flat: Tensor, shapes: list[tuple[int, int]]) -> list[tuple[Tensor, Tensor]]:
     parts = flat.split([size for n_in, n_out in shapes for size in (n_in * n_out, n_out)])
     return [(parts[2 * k].view(shape), parts[2 * k + 1]) for k, shape in enumerate(shapes)]
@@ -31,6 +32,7 @@ def _loss(
     shapes: list[tuple[int, int]],
     x: Tensor,
     y: Tensor,
+    family: Family,
     weight_decay: float,
     label_weight: float,
 ) -> Tensor:
@@ -40,7 +42,7 @@ def _loss(
         states.append(torch.addmm(bias, states[-1], weight).sigmoid())
     code, penalised = states[len(layers) // 2], flat[: -head.numel() - len(head_bias)]
     reconstruction = functional.mse_loss(states[-1], x, reduction="sum") / len(x)
-    prediction = functional.cross_entropy(torch.addmm(head_bias, code, head), y)
+    prediction = family.loss(torch.addmm(head_bias, code, head), y).mean()
     return reconstruction + weight_decay * penalised.dot(penalised) + label_weight * prediction
 
 # %% ../../nbs/selection/autoencoder.ipynb #e1097280
@@ -56,11 +58,11 @@ def _adam(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tenso
         flat.addcdiv_(mean, square.sqrt().add_(1e-8), value=-rate)
     return flat
 
-# %% ../../nbs/selection/autoencoder.ipynb #b3c39baa
+# %% ../../nbs/selection/autoencoder.ipynb #da031c6b
 @plain_torch()
 def fit_autoencoder(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     n_layers: int = 2,
     hidden_size: float | None = None,
@@ -74,10 +76,10 @@ def fit_autoencoder(
 
     Parameters
     ----------
-    X : array, tensor or sparse matrix of shape (n_rows, n_columns)
+    X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
         Values from 0 to 1.
     y : array of shape (n_rows,)
-        Class labels.
+        Classes or a quantity. Not given with a `Problem`, whose terms are taken as treated or not.
     n_layers : int
         Layers in the encoder, and in the decoder (l).
     hidden_size : int or float, optional
@@ -96,13 +98,16 @@ def fit_autoencoder(
     """
     if n_layers < 1:
         raise InputError(f"n_layers={n_layers} leaves no encoder. Use 1 or more.")
-    matrix, generator = as_matrix(X, device), torch_rng(random_state)
-    labels = as_labels(y, matrix)
+    problem, generator = _as_problem(X, y, device), torch_rng(random_state)
+    matrix, family = (
+        problem.x.treated() if problem is X else problem.x,
+        problem.family.for_network(),
+    )
     sizes = [matrix.n_columns] + [code_size(matrix.n_columns, hidden_size)] * n_layers
-    shapes = [*pairwise(sizes), *pairwise(sizes[::-1]), (sizes[-1], int(labels.max()) + 1)]
+    shapes = [*pairwise(sizes), *pairwise(sizes[::-1]), (sizes[-1], family.n_scores)]
 
     flat = torch.zeros(sum((n_in + 1) * n_out for n_in, n_out in shapes))
-    mean = matrix.moments(torch.ones_like(labels, dtype=torch.float32))[0].cpu()
+    mean = matrix.moments(problem.weights)[0].cpu()
     layers = _layers(flat, shapes)
     for k, (weight, bias) in enumerate(layers):
         nn.init.xavier_uniform_(weight, gain=2, generator=generator)
@@ -110,13 +115,20 @@ def fit_autoencoder(
         bias -= mean @ weight if k == 0 else weight.sum(0) / 2
     layers[-2][1].add_(mean.logit(eps=1e-3))
 
-    batches = torch.randint(matrix.n_rows, (n_steps, 128), generator=generator)
+    if problem.surveyed:
+        batches = (
+            problem.weights.cpu()
+            .multinomial(n_steps * 128, True, generator=generator)
+            .view(n_steps, 128)
+        )
+    else:
+        batches = torch.randint(matrix.n_rows, (n_steps, 128), generator=generator)
     if not matrix.is_sparse:
         batches = batches.to(matrix.device)
 
     def loss(parameters: Tensor, batch: Tensor) -> Tensor:
         x = matrix.rows(batch.numpy()).dense() if matrix.is_sparse else matrix.values[batch]
-        return _loss(parameters, shapes, x, labels[batch], weight_decay, label_weight)
+        return _loss(parameters, shapes, x, problem.y[batch], family, weight_decay, label_weight)
 
     trained = _layers(_adam(loss, flat.to(matrix.device), batches), shapes)[:n_layers]
     return nn.Sequential(*(m for layer in trained for m in (frozen_linear(*layer), nn.Sigmoid())))

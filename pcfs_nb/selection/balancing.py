@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Balance', 'balance_weights']
 
-# %% ../../nbs/selection/balancing.ipynb #f86baaa6
+# %% ../../nbs/selection/balancing.ipynb #1ddbdf56
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
-from ..core._matrix import Matrix, as_labels, as_matrix
+from ..core._matrix import as_matrix
 from ..core.errors import InputError
+from ..model._solver import Solution, minimize
+from ..model.problem import Problem, _as_problem
 from ._groups import Groups, TensorMap
-from ._solver import Solution, minimize
 
 # %% ../../nbs/selection/balancing.ipynb #219e1bd8
 def _powers(code: Tensor, moment: int) -> Tensor:
@@ -39,26 +40,26 @@ def _moments(means: Tensor, moment: int, size: int) -> Tensor:
     mean, square, cube, fourth = means.split(size, dim=-1)
     return fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4
 
-# %% ../../nbs/selection/balancing.ipynb #85e0b161
+# %% ../../nbs/selection/balancing.ipynb #3f5c8107
 class _Imbalance:
     def __init__(
         self,
-        x: Matrix,
-        owner: Tensor,
+        problem: Problem,
         encoder: TensorMap,
         moment: int,
         discrepancy: Callable[[Tensor, Tensor], Tensor] | None = None,
         scale_free: bool = False,
     ) -> None:
         self.moment, self.discrepancy, self.scale_free = moment, discrepancy, scale_free
+        x, self.unchanged = problem.x, torch.ones_like(problem.weights)  # W = 1
         with torch.no_grad():
             first = encoder(x.rows(slice(32)).treated().dense())
         # Central moments do not depend on the origin, but float32 keeps them better near it.
         self.size, origin = first.shape[1], first.mean(0) * (moment > 1)
         width = _powers(first, moment).shape[1]
-        self.groups = Groups(x, owner, encoder, lambda c: _powers(c - origin, moment), width)
+        self.groups = Groups(problem, encoder, lambda c: _powers(c - origin, moment), width)
         self.groups.keep()
-        sums = self.groups.sums(torch.ones(x.n_rows, device=x.device))
+        sums = self.groups.sums(self.unchanged)
         self.compared = (sums[..., 0].min(0).values > 4.5).nonzero()[:, 0]
         self.sizes = sums[:, self.compared, :1]
         self.unweighted = sums[:, self.compared, 1:] / self.sizes
@@ -101,7 +102,7 @@ def _objective(
     gradient = gradient + 2 * variance_penalty * scale * excess
     return value, (gradient - gradient.dot(unit) / n) / mean
 
-# %% ../../nbs/selection/balancing.ipynb #c36de08e
+# %% ../../nbs/selection/balancing.ipynb #2f3e286b
 def _solve(
     imbalance: _Imbalance,
     sum_penalty: float,
@@ -109,7 +110,7 @@ def _solve(
     tolerance: float,
     max_iter: int,
 ) -> Solution:
-    ones = torch.ones(imbalance.groups.x.n_rows, device=imbalance.groups.x.device)
+    ones = imbalance.unchanged
     steepest = _objective(imbalance, ones, sum_penalty, variance_penalty)[1].abs().max()
     if not steepest > 0:
         return Solution(ones, 0, True)
@@ -128,12 +129,16 @@ def _solve(
     )
     return solution._replace(point=solution.point**2 / (solution.point**2).mean())
 
-# %% ../../nbs/selection/balancing.ipynb #f8d76662
+# %% ../../nbs/selection/balancing.ipynb #843d8d8e
 _SAMPLE_ROWS = 10_000
 
 
 def _extend(
-    fitted: _Imbalance, weights: Tensor, variance_penalty: float, check: _Imbalance, x: Matrix
+    fitted: _Imbalance,
+    weights: Tensor,
+    variance_penalty: float,
+    check: _Imbalance,
+    problem: Problem,
 ) -> Tensor:
     slopes, sample = fitted.slopes(weights)[1] / (2 * variance_penalty), fitted.groups
     level, largest = (
@@ -150,20 +155,19 @@ def _extend(
 
     share = min((0.0, 0.25, 0.5, 1.0), key=held_out_loss)
     if not share:
-        return weights.new_ones(x.n_rows)
-    return by_formula(
-        Groups(x, sample.owner, sample.encoder, sample.features, slopes.shape[-1]), share
-    )
+        return torch.ones_like(problem.weights)
+    return by_formula(Groups(problem, sample.encoder, sample.features, slopes.shape[-1]), share)
 
-# %% ../../nbs/selection/balancing.ipynb #1557ef99
-def _restore_classes(weights: Tensor, labels: Tensor) -> Tensor:
-    counts = torch.bincount(labels)
-    kept = weights.new_zeros(len(counts)).index_add_(0, labels, weights) / counts
+# %% ../../nbs/selection/balancing.ipynb #98e1152b
+def _restore_strata(weights: Tensor, problem: Problem) -> Tensor:
+    labels = torch.tensor(problem.strata, device=weights.device)
+    totals = weights.new_zeros(problem.strata.max() + 1)
+    kept = totals.index_add(0, labels, weights) / totals.index_add(0, labels, problem.weights)
     lift = (0.5 / kept.clamp(min=1e-12)).clamp(min=1)
     restored = weights * lift[labels]
     return restored / restored.mean()
 
-# %% ../../nbs/selection/balancing.ipynb #766503b5
+# %% ../../nbs/selection/balancing.ipynb #ac38cfd9
 class Balance(NamedTuple):
     """Row weights with mean 1, and the imbalance without and with them."""
 
@@ -192,12 +196,13 @@ def balance_weights(
 
     Parameters
     ----------
-    X : array, tensor or sparse matrix of shape (n_rows, n_columns)
-        A row is treated where its value is above zero.
+    X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
+        A row is treated where its value is above zero. The weights of a `Problem` are multiplied
+        into the result, and it takes no `y` or `groups`.
     encoder : callable
         Maps 0/1 rows to codes, on `device`. A `Sequential` that starts with `Linear` is fastest.
     y : array of shape (n_rows,), optional
-        Class labels. If given, no class is weighted away.
+        The labels. If given, no class is weighted away.
     moment : {1, 2, 4}
         Compare means, covariances or fourth central moments.
     discrepancy : callable, optional
@@ -220,24 +225,26 @@ def balance_weights(
     """
     if moment not in (1, 2, 4):
         raise InputError(f"moment={moment!r} is not available. Use 1, 2 or 4.")
-    x = as_matrix(X, device)
-    owner = np.unique(range(x.n_columns) if groups is None else groups, return_inverse=True)[1]
-    if len(owner) != x.n_columns:
-        raise InputError(
-            f"groups has {len(owner)} values. Give one for each of {x.n_columns} columns."
-        )
-    auto, owners = weight_variance_penalty == "auto", torch.tensor(owner, device=x.device)
+    labelled = y is not None or isinstance(X, Problem)
+    if not labelled:  # the label only guards the classes, so any will do
+        X = as_matrix(X, device)
+        y = np.arange(X.n_rows) % 2
+    problem, auto = _as_problem(X, y, device, owner=groups), weight_variance_penalty == "auto"
+    x = problem.x
     parts: list[Any] = [slice(None)]
     if auto and x.n_rows > 2 * _SAMPLE_ROWS:
         parts = list(
             np.sort(numpy_rng(random_state).choice(x.n_rows, (2, _SAMPLE_ROWS), replace=False))
         )
     samples = [
-        _Imbalance(x.rows(rows), owners, encoder, moment, discrepancy, auto) for rows in parts
+        _Imbalance(
+            problem.rows(rows) if len(parts) > 1 else problem, encoder, moment, discrepancy, auto
+        )
+        for rows in parts
     ]
-    fitted, check, ones = samples[0], samples[-1], torch.ones(x.n_rows, device=x.device)
+    fitted, check = samples[0], samples[-1]
     before = [
-        float(each.slopes(ones[parts[0]])[0]) if len(each.compared) else 0.0 for each in samples
+        float(each.slopes(each.unchanged)[0]) if len(each.compared) else 0.0 for each in samples
     ]
     if not 0 <= before[0] < np.inf:
         raise InputError(
@@ -245,12 +252,13 @@ def balance_weights(
             "the discrepancy finite and never negative."
         )
     if min(before) < 1e-10:  # nothing to balance but rounding
-        return Balance(ones, before[-1], before[-1], True)
+        return Balance(problem.weights, before[-1], before[-1], True)
     penalty = before[0] / fitted.groups.x.n_rows if auto else float(weight_variance_penalty)
     tolerance = 1e-3 if check is not fitted else 2e-2 if auto else 5e-3
     weights, _, converged = _solve(fitted, weight_sum_penalty, penalty, tolerance, max_iter)
     if check is not fitted:
-        weights = _extend(fitted, weights, penalty, check, x)
-    if y is not None:
-        weights = _restore_classes(weights, as_labels(y, x))
-    return Balance(weights, before[-1], float(check.slopes(weights[parts[-1]])[0]), converged)
+        weights = _extend(fitted, weights, penalty, check, problem)
+    total = problem.weighted(weights * problem.weights).weights if problem.surveyed else weights
+    total = _restore_strata(total, problem) if labelled else total
+    after = check.slopes((total / problem.weights)[parts[-1]])[0]
+    return Balance(total, before[-1], float(after), converged)

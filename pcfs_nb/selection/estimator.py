@@ -5,52 +5,48 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #38095f4e
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+# %% ../../nbs/selection/estimator.ipynb #ae7db507
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from pcfs_nb.core._devices import (
-    Device,
-    RandomState,
-    numpy_rng,
-    plain_torch,
-    resolve_device,
-    seeded_torch,
-    torch_rng,
-)
-from ..core._matrix import Matrix, as_matrix
+from ..bias._table import check_table
+from ..bias.findings import Findings
+from ..core._devices import Device, RandomState, numpy_rng, plain_torch, resolve_device
 from ..core._memory import plan_workspace
 from ..core.errors import InputError
-from ..data._encoding import Encoded, encode_table
-from ..data._selector import TableSelector
-from pcfs_nb.selection._diagnostics import (
-    effective_sample_size,
-    standardised_differences,
-    weight_warning,
-)
-from ._effects import EffectEstimator
+from ..data._encoding import encode_table
+from ..data._selector import TableSelector, take_rows
+from ..model._covariance import to_host
+from ..model._effects import LEVEL
+from ..model._repeats import find_repeats
+from ..model._rows import read_rows
+from ..model.families import Family
+from ..model.problem import Problem, _assemble
+from . import _wording as wording
+from ._diagnostics import effective_sample_size
 from ._footprint import fixed_bytes
-from ._loop import Round, Schedule, progressive_selection
-from ._reasons import DOUBT, explain, history
-from pcfs_nb.selection._representations import (
-    checked_encoder,
-    pca_encoder,
-    raw_encoder,
-    training_rows,
+from pcfs_nb.selection._results import (
+    FORMAT_VERSION,
+    Study,
+    balance_table,
+    column_names,
+    doubts,
+    final_effects,
+    migrated,
+    signed,
+    summary,
 )
 from ._settings import check_settings, column_positions
-from ._significance import LEVEL
-from .autoencoder import fit_autoencoder
-from .balancing import Balance, balance_weights
-from .screen import bias_screen
+from ._verdicts import history, judge
+from ._weighing import Weigher
+from .loop import Round, progressive_selection
 
 # %% ../../nbs/selection/estimator.ipynb #acb6f20a
 _PUBLISHED: dict[str, Any] = {
@@ -82,20 +78,24 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #eebe0319
+# %% ../../nbs/selection/estimator.ipynb #334dcf8d
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
     Parameters
     ----------
+    task : "auto", "classification", "regression" or Family
+        What the label is. "auto" decides from its values, and says so in `task_note_`.
     penalty : "auto", "cv" or float
         The L1 strength (λ5). "auto" follows the noise level. "cv" cross-validates it, along
         with a ridge term, to keep whatever predicts; the screen still runs unless it is turned off.
     threshold : "auto" or float
         The smallest effect kept (δ). "auto" keeps significant effects (5% over all columns) when
-        `penalty` is "auto", and otherwise every effect that is not zero.
-    screen : bool
-        First drop the columns that are tied to the label but not to its causes.
+        `penalty` is "auto", and otherwise every effect that is not zero. For a quantity, a number
+        here or in `penalty` is in standard deviations of the label.
+    screen : bool, callable or list of callables
+        First drop the columns that are tied to the label but not to its causes. A callable is a
+        check of your own in the screen's place: it gets a `Problem` and returns `Findings`.
     min_features, max_features : int
         Bounds on the number of columns kept, those in `always_keep` included.
     always_keep : list of column names or positions, optional
@@ -106,8 +106,8 @@ class PCFS(TableSelector):
         The share (or number) of columns dropped in each round but the last. With a numeric
         `threshold` the weakest go whatever their effect, as in the paper.
     representation : "autoencoder", "pca", "raw" or callable
-        What is balanced. A callable gets a sample of the rows as 0/1 values and their class
-        codes, both tensors, and returns a function that maps such rows to codes.
+        What is balanced. A callable gets a sample of the rows as 0/1 values and their
+        encoded labels, both tensors, and returns a function that maps such rows to codes.
     n_layers, hidden_size, n_steps : int
         The autoencoder's depth (l), width and training steps. The width may be a share of the
         columns; it defaults to half of them, and at most 16.
@@ -139,12 +139,12 @@ class PCFS(TableSelector):
     ----------
     support_ : boolean ndarray of shape (n_features_in_,)
     effects_ : ndarray of shape (n_features_in_,)
-        Log-odds from 0 to 1, or over two standard deviations; 0 for a dropped column. Without a
-        sign for a categorical column or more than two classes.
+        The change in the log-odds, or in a quantity, from 0 to 1 or over two standard deviations;
+        0 for a dropped column. Without a sign for a categorical column or more than two classes.
     ranking_ : ndarray of shape (n_features_in_,)
         1 for the selected columns, then 2, 3, ... from the nearest miss.
     sample_weight_ : ndarray of shape (n_rows,)
-        The last round's weights, with mean 1.
+        The last round's weights times the survey weights, with mean 1.
     effective_sample_size_ : float
     history_ : DataFrame
         A row for each round: its columns, what it dropped, its imbalance and its penalty.
@@ -154,17 +154,23 @@ class PCFS(TableSelector):
         The rounds that were run.
     screen_note_ : str
         What the bias screen did, or why it abstained.
+    task_ : {"classification", "regression"}
+    task_note_ : str
+        What the label was taken as, and why.
     warnings_ : list of str
     classes_, n_features_in_, feature_names_in_
-        As in scikit-learn.
+        As in scikit-learn. There is no `classes_` for a quantity.
     """
 
     def __init__(
         self,
         *,
+        task: str | Family = "auto",
         penalty: float | Literal["auto", "cv"] = "auto",
         threshold: float | Literal["auto"] = "auto",
-        screen: bool = True,
+        screen: bool
+        | Callable[[Problem], Findings]
+        | Sequence[Callable[[Problem], Findings]] = True,
         min_features: int = 0,
         max_features: int | None = None,
         always_keep: Sequence[str | int] | None = None,
@@ -188,6 +194,7 @@ class PCFS(TableSelector):
         progress: bool = False,
         random_state: RandomState = None,
     ) -> None:
+        self.task = task
         self.penalty = penalty
         self.threshold = threshold
         self.screen = screen
@@ -223,26 +230,50 @@ class PCFS(TableSelector):
             raise InputError(f"The paper has no setting {setting!r}. Use 'synthetic' or 'real'.")
         return cls(**(_PUBLISHED | _PRESETS[setting] | overrides))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Select columns of `X` (array, sparse matrix or DataFrame) for the class labels `y`."""
-        check_settings(self.get_params(deep=False))
-        if hasattr(self, "support_"):  # so that a fit that fails leaves no stale selection behind
-            del self.support_
-        table, codes = self._validate(X, y)
-        with plain_torch():
-            rounds = self._select(table, codes)
-        for phase, setting in (("weights", "weight_variance_penalty"), ("lasso", "penalty")):
-            if not all((r.balance if phase == "weights" else r.verdicts).converged for r in rounds):
-                message = f"The {phase} did not converge in {self.max_iter} steps."
-                self._warn(f"{message} Raise max_iter, or raise {setting}.", ConvergenceWarning)
-        for message in self._doubts(rounds):
-            self._warn(message)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Select columns of `X` for the label `y`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Classes or a quantity.
+        sample_weight : array of shape (n_rows,), optional
+            Survey weights: the inverse of each row's chance of being sampled. Only their ratios
+            matter, and 0 leaves a row out.
+        groups : array of shape (n_rows,), optional
+            Equal values mark the rows of one subject.
+        """
+        self._fit(X, y, sample_weight=sample_weight, groups=groups)
+        self._announce()
         return self
 
     def summary(self) -> pd.DataFrame:
-        """A row for each column: whether it was selected, its effect, and when and why it went."""
+        """A row for each column: whether it was selected, its effect, verdict and evidence."""
         check_is_fitted(self, "support_")
         return self._summary.copy()
+
+    def coefficients(self, *, shrink: bool = True) -> pd.DataFrame:
+        """A row for each term of the kept columns, in the units that they were given in.
+
+        Parameters
+        ----------
+        shrink : bool
+            Allow for the selection, which overstates a column that only just passed its test.
+            Without it, this is the table of a regression on columns chosen beforehand.
+
+        Returns
+        -------
+        DataFrame
+            `column`, `term`, the `reference` that it is compared with, `coefficient`, its 95%
+            limits `lower` and `upper`, and `p_value`. For classes, also `odds_ratio`,
+            `odds_ratio_lower` and `odds_ratio_upper`; with more than two, each `class` is
+            compared with the first.
+        """
+        check_is_fitted(self, "support_")
+        if not self._coefficients:
+            raise InputError(self._why_no_coefficients)
+        return self._coefficients[bool(shrink)].copy()
 
     def balance(self) -> pd.DataFrame:
         """Each column's largest standardised difference in another, `before` and `after` weighting.
@@ -260,60 +291,78 @@ class PCFS(TableSelector):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
 
-    def _select(self, table: Any, codes: np.ndarray) -> list[Round]:
-        device, rng = resolve_device(self.device), numpy_rng(self.random_state)
-        protected = self._protected(table)
-        plan = partial(self._workspace, device=device)
-        plan(table)
-        encoded = encode_table(table, first=protected)
-        x = as_matrix(encoded.values, device, plan(encoded.values))
-        labels = torch.tensor(codes, device=device)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrated(state))
 
-        usable = np.unique(encoded.owner)
-        screened = self._screen(x, labels, encoded, protected)
-        columns = np.setdiff1d(usable, screened.index[screened["tied"]])
-        penalty = self.penalty
-        if self.loss_reduction == "sum" and not isinstance(penalty, str):
-            penalty /= x.n_rows
-        directed = np.array([column.kind != "categorical" for column in encoded.columns])
-        level = LEVEL / max(len(usable), 1)
-        estimate = EffectEstimator(
-            labels, directed, penalty, self.threshold, level, self.max_iter, rng
-        )
-        outside = len(np.setdiff1d(protected, usable))
-        schedule = Schedule(
-            self.n_rounds if len(columns) else 0,
-            self.step,
-            spare_passing=self.threshold == "auto",
-            min_kept=self.min_features - outside,
-            max_kept=None if self.max_features is None else self.max_features - outside,
-            protected=protected,
-        )
-        weigh = partial(self._weigh, labels=labels, rng=rng)
-        rounds = progressive_selection(
-            x, encoded.owner, columns, weigh, estimate, schedule, self.progress
-        )
+    @plain_torch()
+    def _fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None) -> Study:
+        """Fit, and record the doubts without raising them."""
+        settings = self.get_params(deep=False)
+        check_settings(settings)
+        for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
+            self.__dict__.pop(name, None)
+        table = self._check_table(X, reset=True)
+        rows = read_rows(y, table.shape[0], self.task, sample_weight, groups)
+        device, protected = resolve_device(self.device), self._protected(table)
 
-        found = explain(
-            encoded.columns,
-            screened,
-            rounds,
-            protected,
-            min_features=self.min_features,
-            level=level,
-            threshold=self.threshold,
-        )
-        weights = (
-            rounds[-1].balance.weights.to(device) if rounds else torch.ones(x.n_rows, device=device)
-        )
-        kept = np.intersect1d(np.flatnonzero(found["selected"]), columns)
-        if estimate.tests and len(kept):
-            terms = np.flatnonzero(np.isin(encoded.owner, kept))
-            found.loc[kept, "effect"] = estimate.refit(
-                x.columns(terms), encoded.owner[terms], weights
+        def plan(table: Any) -> int:
+            return plan_workspace(
+                fixed_bytes(table, rows.family.n_scores + 1, settings), self.memory_budget, device
             )
-        self._store(found, encoded, x, weights, rounds)
-        return rounds
+
+        plan(table)
+        table = take_rows(table, rows.used)
+        encoded = encode_table(table, first=protected, weights=rows.weights)
+        problem = _assemble(encoded, rows, device, plan(encoded.values))
+        repeats = find_repeats(table, encoded, problem) if groups is None else None
+        copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
+        findings = self._findings(replace(problem, subjects=copies))  # a copy is no evidence
+        level = LEVEL / max(len(problem.columns), 1)
+        rounds = self._rounds(problem, findings, protected, level)
+        verdicts = judge(encoded.columns, findings, rounds, protected, self.min_features)
+        study = Study(rows, encoded, problem, findings, rounds, verdicts, repeats, level)
+        self._store(study)
+        return study
+
+    def _announce(self) -> None:
+        for message, category in self._doubts:
+            warnings.warn(message, category, stacklevel=3)
+
+    def _findings(self, problem: Problem) -> list[Findings]:
+        given = [self.screen] if callable(self.screen) else self.screen
+        checks = given if isinstance(given, Sequence) else [check_table] * bool(given)
+        findings = [check(problem) for check in checks] if problem.x.n_columns else []
+        for each in findings:
+            if not (isinstance(each, Findings) and each.columns.index.isin(problem.columns).all()):
+                raise InputError(
+                    "A check in screen must return Findings, indexed by positions from "
+                    "problem.columns."
+                )
+        return findings
+
+    def _rounds(
+        self, problem: Problem, findings: list[Findings], protected: tuple[int, ...], level: float
+    ) -> list[Round]:
+        convicted = [j for each in findings for j in each.called("tied") if j not in protected]
+        penalty, rng = self.penalty, numpy_rng(self.random_state)
+        if self.loss_reduction == "sum" and not isinstance(penalty, str):
+            penalty /= problem.x.n_rows
+        outside = len(np.setdiff1d(protected, problem.columns))
+        return progressive_selection(
+            problem.only(np.setdiff1d(problem.columns, convicted)),
+            weigh=Weigher(rng=rng, **{f.name: getattr(self, f.name) for f in fields(Weigher)[1:]}),
+            penalty=penalty,
+            threshold=self.threshold,
+            level=level,
+            n_rounds=self.n_rounds,
+            step=self.step,
+            min_features=self.min_features - outside,
+            max_features=None if self.max_features is None else self.max_features - outside,
+            always_keep=protected,
+            max_iter=self.max_iter,
+            progress=self.progress,
+            random_state=rng,
+        )
 
     def _protected(self, table: Any) -> tuple[int, ...]:
         width = table.shape[1]
@@ -334,110 +383,27 @@ class PCFS(TableSelector):
             )
         return protected
 
-    def _workspace(self, table: Any, device: torch.device) -> int:
-        needed = fixed_bytes(table, len(self.classes_), self.get_params(deep=False))
-        return plan_workspace(needed, self.memory_budget, device)
-
-    def _screen(
-        self, x: Matrix, labels: Tensor, encoded: Encoded, protected: tuple[int, ...]
-    ) -> pd.DataFrame:
-        if not self.screen or not x.n_columns:
-            self.screen_note_ = "The bias screen did not run."
-            return pd.DataFrame({"tied": [], "doubtful": []}, dtype=bool)
-        screened, abstained = bias_screen(x, labels, groups=encoded.owner)
-        self.screen_note_ = (
-            f"The bias screen abstained: {abstained}."
-            if abstained
-            else f"The bias screen found {screened['tied'].sum()} column(s) tied to the label."
-        )
-        spared = screened["tied"] & screened.index.isin(protected)
-        return screened.assign(
-            tied=screened["tied"] & ~spared, doubtful=screened["doubtful"] | spared
-        )
-
-    def _weigh(
-        self, x: Matrix, owner: np.ndarray, labels: Tensor, rng: np.random.Generator
-    ) -> Balance:
-        if self.balancing is None or owner[0] == owner[-1]:  # one column has no confounders
-            return Balance(torch.ones(x.n_rows, device=x.device), np.nan, np.nan, True)
-        return balance_weights(
-            x,
-            self._encoder(x, labels, rng),
-            y=labels,
-            moment=self.moment,
-            discrepancy=self.balancing if callable(self.balancing) else None,
-            weight_sum_penalty=self.weight_sum_penalty,
-            weight_variance_penalty=self.weight_variance_penalty,
-            groups=owner,
-            max_iter=self.max_iter,
-            random_state=rng,
-        )
-
-    def _encoder(
-        self, x: Matrix, labels: Tensor, rng: np.random.Generator
-    ) -> Callable[[Tensor], Tensor]:
-        rows = training_rows(labels, x.n_columns if callable(self.representation) else 1, rng)
-        sample, labels = x.rows(rows).treated(), labels[rows]
-        if callable(self.representation):
-            with seeded_torch(rng), torch.enable_grad():
-                return checked_encoder(self.representation(sample.dense(), labels), sample)
-        if self.representation == "raw":
-            return raw_encoder(sample)
-        if self.representation == "pca":
-            return pca_encoder(sample, self.hidden_size, torch_rng(rng))
-        return fit_autoencoder(
-            sample,
-            labels,
-            n_layers=self.n_layers,
-            hidden_size=self.hidden_size,
-            weight_decay=self.weight_decay,
-            label_weight=self.label_weight,
-            n_steps=self.n_steps,
-            random_state=rng,
-        )
-
-    def _store(
-        self, found: pd.DataFrame, encoded: Encoded, x: Matrix, weights: Tensor, rounds: list[Round]
-    ) -> None:
-        names = pd.Index(
-            [column.name for column in encoded.columns], name="column", tupleize_cols=False
-        )
-        self.effects_, self.ranking_ = (
-            found["effect"].to_numpy(copy=True),
-            found.pop("ranking").to_numpy(copy=True),
-        )
-        self.sample_weight_ = weights.cpu().double().numpy()
+    def _store(self, study: Study) -> None:
+        rows, problem, rounds, verdicts = study.rows, study.problem, study.rounds, study.verdicts
+        names = column_names(study)
+        self.task_, self.task_note_ = rows.task, rows.note
+        if rows.classes is not None:
+            self.classes_ = rows.classes
+        tested = self.penalty == self.threshold == "auto"
+        self._coefficients, self.effects_ = final_effects(study, tested=tested)
+        self._why_no_coefficients = wording.TOO_MANY_TERMS
+        self._summary = summary(study, self.effects_, self.threshold)
+        self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
+        self.screen_note_ = wording.checks_note(study.findings)
+        weights = rounds[-1].balance.weights if rounds else problem.weights.cpu()
+        self.sample_weight_ = np.zeros(rows.n_given)
+        self.sample_weight_[rows.used] = to_host(weights) * (rows.n_given / len(rows.used))
         self.effective_sample_size_ = effective_sample_size(weights)
-        self.history_, self.n_iter_ = history(encoded.columns, rounds), len(rounds)
-        self.effect_path_ = np.full((len(rounds), len(names)), np.nan)
-        for row, each in zip(self.effect_path_, rounds, strict=True):
-            row[each.columns] = each.verdicts.effects
-        self._summary = found.set_axis(names)
-        self._balance = pd.DataFrame({"before": [], "after": []}, index=names[:0])
-        if rounds:
-            strongest = rounds[-1].columns[rounds[-1].verdicts.order[:200]]
-            terms = np.flatnonzero(np.isin(encoded.owner, strongest))
-            differences = standardised_differences(x.columns(terms), encoded.owner[terms], weights)
-            self._balance = differences.set_axis(names[differences.index])
-        self._format_version = 1
-        self.support_ = found["selected"].to_numpy(copy=True)
-
-    def _doubts(self, rounds: list[Round]) -> Iterator[str]:
-        if rounds:
-            weights, before, after, _ = rounds[-1].balance
-            yield from filter(None, [weight_warning(weights, self._balance, before, after)])
-        kept = self._summary[self.support_ & (self._summary["reason"] != "always_keep")]
-        if doubtful := [str(name) for name in kept.index[kept["evidence"].str.endswith(DOUBT)]]:
-            yield (
-                f"{len(doubtful)} kept column(s) may be effects of the label or tied to it by "
-                f"selection, and the bias screen could not decide: {', '.join(doubtful[:5])}"
-                f"{', ...' * (len(doubtful) > 5)}. Check how they were collected. To keep whatever "
-                "predicts without this check, set screen=False."
-            )
-        if not self.support_.any():
-            yield (
-                "No column was selected: none has an effect above the threshold. To keep weaker "
-                "ones, use penalty='cv', lower penalty or threshold, or set min_features."
-                if rounds
-                else "No column was selected: none is usable as a feature. summary() says why."
-            )
+        self.history_, self.n_iter_ = history(names, rounds), len(rounds)
+        path = [signed(study, each.columns["effect"]) for each in rounds]
+        self.effect_path_ = np.reshape(path, (len(rounds), len(names)))
+        self._balance = balance_table(study)
+        self._doubts = list(doubts(study, self._balance, self.max_iter))
+        self.warnings_ = [message for message, _ in self._doubts]
+        self._format_version = FORMAT_VERSION
+        self.support_ = verdicts["selected"].to_numpy(copy=True)

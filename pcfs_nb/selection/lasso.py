@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['Lasso', 'weighted_lasso']
 
-# %% ../../nbs/selection/lasso.ipynb #c354fcb4
+# %% ../../nbs/selection/lasso.ipynb #99c02ebd
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from ..core._devices import Device, plain_torch
-from ..core._matrix import as_labels, as_matrix, as_vector
 from ..core.errors import InputError
-from ._logistic import LogisticLoss
+from ..model._penalised import Fit, Loss
+from ..model.families import Gaussian
+from ..model.problem import _as_problem
 
-# %% ../../nbs/selection/lasso.ipynb #c72b5552
+# %% ../../nbs/selection/lasso.ipynb #96e0e438
 class Lasso(NamedTuple):
-    """A fitted lasso. `coefficients` has one column for two classes, else one for each class."""
+    """A fitted lasso. `coefficients` has one column, or one for each of three or more classes."""
 
     coefficients: Tensor
     intercept: Tensor
@@ -28,24 +29,32 @@ class Lasso(NamedTuple):
 @plain_torch()
 def weighted_lasso(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
-    penalty: float,
+    penalty: float | Tensor,
     sample_weight: Any = None,
+    ridge: float = 0.0,
+    start: Lasso | None = None,
     tolerance: float = 1e-4,
     max_iter: int = 2000,
     device: Device = "auto",
 ) -> Lasso:
-    """Fit an L1-penalised logistic regression to weighted rows.
+    """Fit an L1-penalised regression to weighted rows.
 
     Parameters
     ----------
-    X : array, tensor or sparse matrix of shape (n_rows, n_columns)
+    X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
+        A `Problem` brings its own label and weights, and is fitted on its own scale.
     y : array of shape (n_rows,)
-        Two or more classes, taken in sorted order.
-    penalty : float
-        λ5, on the weighted mean loss. scikit-learn's `C` is 1 / (λ5 × the sum of the weights).
+        Two or more classes, taken in sorted order; or a quantity.
+    penalty : float, or tensor of the coefficients' shape
+        λ5, on the weighted mean loss. scikit-learn's `C` is 1 / (λ5 × the sum of the weights), and
+        its `Lasso` has `alpha` = λ5.
     sample_weight : array of shape (n_rows,), optional
+    ridge : float
+        Adds `ridge` × β² / 2.
+    start : Lasso, optional
+        An earlier fit to start from.
     tolerance : float
         The largest gradient left at the solution, for standardised columns.
     max_iter : int
@@ -55,14 +64,19 @@ def weighted_lasso(
     -------
     Lasso
     """
-    x = as_matrix(X, device)
-    weights = as_vector(
-        torch.ones(x.n_rows) if sample_weight is None else sample_weight, x, "sample_weight"
+    problem = _as_problem(X, y, device, sample_weight=sample_weight)
+    if not ((torch.as_tensor(penalty) >= 0).all() and ridge >= 0):
+        raise InputError(f"penalty={penalty} and ridge={ridge} must be strengths. Use 0 or more.")
+    # A quantity that came as an array was standardised on the way in.
+    scale = (
+        problem.family if isinstance(problem.family, Gaussian) and problem is not X else Gaussian()
     )
-    if not (weights.min() >= 0 and 0 < weights.sum() < torch.inf):
-        raise InputError("sample_weight must be finite, never negative and not all zero.")
-    if not penalty >= 0:
-        raise InputError(f"penalty={penalty} is not a strength. Use 0 or more.")
-    loss = LogisticLoss(x, as_labels(y, x), weights)
-    solution = loss.solve(penalty, tolerance=tolerance, max_iter=max_iter)
-    return Lasso(*loss.unscale(solution.point), solution.converged)
+    near = start and Fit(
+        start.coefficients / scale.unit, (start.intercept - scale.centre) / scale.unit
+    )
+    fit = Loss(problem).solve(
+        penalty / scale.unit, near, ridge=ridge, tolerance=tolerance, max_iter=max_iter
+    )
+    return Lasso(
+        fit.coefficients * scale.unit, fit.intercept * scale.unit + scale.centre, fit.converged
+    )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stability_selection']
 
-# %% ../../nbs/selection/stability.ipynb #54a719ff
+# %% ../../nbs/selection/stability.ipynb #d12a42e4
 import warnings
 from functools import partial
 from numbers import Integral
@@ -21,24 +21,21 @@ from ..core._devices import RandomState, numpy_rng
 from ..core._parallel import run_jobs
 from ..core.errors import InputError, PCFSWarning
 from ..data._columns import column_kind
-from ..data._selector import encode_labels
+from ..data._selector import take_rows
+from ..model._rows import Rows, deal_folds, read_rows
 from .estimator import PCFS
 
-# %% ../../nbs/selection/stability.ipynb #c8f30601
-def _half(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    members = (rng.permutation(np.flatnonzero(codes == k)) for k in range(codes.max() + 1))
-    return np.sort(np.concatenate([rows[: (len(rows) + 1) // 2] for rows in members]))
-
-
-def _refit(selector: PCFS, X: Any, codes: np.ndarray, seed: int) -> pd.DataFrame:
-    rows = _half(codes, np.random.default_rng(seed))
-    half = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+# %% ../../nbs/selection/stability.ipynb #8f77a5ec
+def _refit(selector: PCFS, X: Any, rows: Rows, strata: np.ndarray, seed: int) -> pd.DataFrame:
+    half = np.flatnonzero(deal_folds(strata, rows.subjects, 2, np.random.default_rng(seed)) == 0)
+    y, weights, groups = (
+        None if each is None else each[half] for each in (rows.y, rows.weights, rows.subjects)
+    )
     with warnings.catch_warnings():  # a half that keeps nothing is a result, not a problem
         warnings.simplefilter("ignore", PCFSWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
-        fitted = (
-            clone(selector).set_params(random_state=seed, progress=False).fit(half, codes[rows])
-        )
+        fitted = clone(selector).set_params(random_state=seed, progress=False)
+        fitted.fit(take_rows(X, half), y, weights, groups=groups)
     return fitted.summary()[["selected", "effect"]]
 
 # %% ../../nbs/selection/stability.ipynb #2661c52e
@@ -53,12 +50,14 @@ def _without_identifiers(table: Any) -> Any:
         table[found if is_frame else (slice(None), found)] = 0
     return table
 
-# %% ../../nbs/selection/stability.ipynb #72928899
+# %% ../../nbs/selection/stability.ipynb #f7b73c56
 def stability_selection(
     selector: PCFS,
     X: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
+    groups: Any = None,
     n_resamples: int = 50,
     confidence: float = 0.95,
     n_jobs: int | None = None,
@@ -71,7 +70,7 @@ def stability_selection(
     ----------
     selector : PCFS
         Only its settings are used; it is left as it is.
-    X, y
+    X, y, sample_weight, groups
         As for `PCFS.fit`.
     n_resamples : int
     confidence : float
@@ -96,11 +95,22 @@ def stability_selection(
             "Give 2 or more resamples, and a confidence between 0 and 1."
         )
     table = clone(selector)._check_table(X, reset=True)
-    codes = encode_labels(y, table.shape[0])[0]
+    rows = read_rows(y, table.shape[0], selector.task, sample_weight, groups)
+    if rows.subjects is not None and rows.subjects.max() < 3:
+        raise InputError(
+            "Half of the groups would be one group. Give 4 or more, or leave groups out."
+        )
+    # A half has fewer values, and must not be taken for another kind of label.
+    settled = clone(selector).set_params(
+        task=rows.task if selector.task == "auto" else selector.task
+    )
+    strata = rows.family.strata(rows.family.encode(rows.y))
     rng = numpy_rng(selector.random_state if random_state is None else random_state)
     seeds = rng.integers(2**31 - 1, size=n_resamples).tolist()
 
-    refit = partial(_refit, clone(selector), _without_identifiers(table), codes)
+    refit = partial(
+        _refit, settled, _without_identifiers(take_rows(table, rows.used)), rows, strata
+    )
     fits = run_jobs(refit, seeds, n_jobs=n_jobs, description="resamples", progress=progress)
     levels = [0.5, (1 - confidence) / 2, (1 + confidence) / 2]
     effects = np.quantile([fit["effect"] for fit in fits], levels, axis=0)
