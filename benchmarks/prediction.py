@@ -22,7 +22,11 @@ SMALLEST = 30  # rows in an environment that is scored
 
 def calibration(probabilities: np.ndarray, y: np.ndarray) -> Job:
     """The slope of the label on the predicted log-odds, and the mean gap over ten bins."""
-    slope = LogisticRegression(C=1e6).fit(special.logit(probabilities.clip(1e-9, 1 - 1e-9))[:, None], y).coef_.item()
+    slope = (
+        LogisticRegression(C=1e6)
+        .fit(special.logit(probabilities.clip(1e-9, 1 - 1e-9))[:, None], y)
+        .coef_.item()
+    )
     bins = pd.Series(y - probabilities).groupby(pd.qcut(probabilities, 10, duplicates="drop"))
     return {"slope": slope, "gap": bins.mean().abs().mean()}
 

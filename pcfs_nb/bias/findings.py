@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['Findings']
 
-# %% ../../nbs/bias/findings.ipynb #a23a256d
+# %% ../../nbs/bias/findings.ipynb #ba8a1dd9
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
 
-# %% ../../nbs/bias/findings.ipynb #512f48bb
-_VERDICTS = ("tied", "doubtful", "unverified")
+# %% ../../nbs/bias/findings.ipynb #9c2c712d
+_VERDICTS = ("tied", "unstable", "corrected", "doubtful", "unsettled", "stable", "unverified")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +33,32 @@ class Findings:
         For a verdict, a `str.format` template to fill with a row of `columns`.
     abstained : str
         Why the check could not judge this table, or "" if it could.
+    alarming : bool
+        Whether the reason for abstaining calls for a warning.
+    offset : ndarray of shape (n_rows, n_scores), optional
+        What the bias adds to each row's scores. Every later fit takes it as given, and so
+        estimates the effects without the bias.
+    offset_variance : ndarray of shape (n_terms, n_scores), optional
+        What the offset's own uncertainty adds to the variance of each coefficient.
+    nuisance : ndarray of shape (n_rows, n_scores), optional
+        A further offset for tests and coefficients, but not for predictors.
+    weights : ndarray of shape (n_rows,), optional
+        Factors on the survey weights that restore the population.
+    details : DataFrame, optional
+        Anything else that the check measured.
     """
 
     check: str
-    columns: pd.DataFrame
+    columns: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"verdict": []}, dtype=str))
     wording: Mapping[str, str] = field(default_factory=dict)
     abstained: str = ""
+    _: KW_ONLY
+    alarming: bool = False
+    offset: np.ndarray | None = None
+    offset_variance: np.ndarray | None = None
+    nuisance: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    details: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         if "verdict" not in self.columns or not self.columns["verdict"].isin(_VERDICTS).all():

@@ -18,7 +18,7 @@ from torch.nn import functional
 from ._penalised import Fit
 from .problem import Problem
 
-# %% ../../nbs/model/covariance.ipynb #f61eb5b3
+# %% ../../nbs/model/covariance.ipynb #733640e4
 _SMALL = 2**22  # cells
 
 
@@ -34,6 +34,7 @@ class Design:
         self.problem, self.width = problem, x.n_columns + 1
         small = x.n_rows * self.width <= min(_SMALL, x.workspace // 64)
         self.precise = small and x.device.type != "mps"
+        self.tolerance = 1e-7 if self.precise else 1e-2  # of a fit, in squared standard errors
         self.dtype = torch.float64 if self.precise else torch.float32
         mean, spread = x.moments(problem.weights)
         spread = torch.where(spread > 1e-4 * mean.abs(), spread, 1)
@@ -70,7 +71,11 @@ class Design:
 
     def scores(self, theta: np.ndarray) -> Tensor:
         coefficients = self.tensor(theta)
-        return torch.cat([z @ coefficients for _, z in self.blocks()])
+        scores, offset = (
+            torch.cat([z @ coefficients for _, z in self.blocks()]),
+            self.problem.offset,
+        )
+        return scores if offset is None else scores + offset
 
 # %% ../../nbs/model/covariance.ipynb #53f643d1
 class Local(NamedTuple):

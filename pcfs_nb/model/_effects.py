@@ -89,7 +89,7 @@ class Effects:
             inverse_curvature=project(self.inverse_curvature)[:, kept],
         )
 
-# %% ../../nbs/model/effects.ipynb #eabae3d5
+# %% ../../nbs/model/effects.ipynb #7822b128
 def _ranked_sizes(problem: Problem, fit: Fit) -> pd.Series:
     sizes, spread = column_sizes(problem, fit.coefficients), problem.x.moments(problem.weights)[1]
     slopes = problem.x.transposed_times(residuals_of(problem, fit)).abs().amax(1) / spread
@@ -119,7 +119,12 @@ def lasso_effects(problem: Problem, fit: Fit, *, test: bool) -> Effects:
         gradient, hessian = local.slopes()
         inverse, covariance = sandwich(local, hessian, prior=0.01 + 1e-5 * hessian[-1, -1])
         estimate = shrunk[:, k] - (inverse @ gradient)[:-1] / design.spread
-        parts.append((estimate, covariance[:-1, :-1] / units, inverse[:-1, :-1] / units))
+        added = (
+            0
+            if tested.offset_variance is None
+            else np.diag(tested.offset_variance[:, max(k, problem.family.n_baselines)])
+        )
+        parts.append((estimate, covariance[:-1, :-1] / units + added, inverse[:-1, :-1] / units))
     coefficients, covariances, inverses = map(np.stack, zip(*parts, strict=True))
     return Effects(sizes, tested.owner, coefficients, covariances, inverses, df)
 

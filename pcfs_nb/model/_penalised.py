@@ -20,7 +20,7 @@ from torch.nn import functional
 from ._solver import minimize
 from .problem import Problem
 
-# %% ../../nbs/model/penalised.ipynb #aa1ce66a
+# %% ../../nbs/model/penalised.ipynb #235b4907
 class Fit(NamedTuple):
     """Coefficients of shape (n_terms, n_scores), and an intercept for each score."""
 
@@ -31,9 +31,10 @@ class Fit(NamedTuple):
 
 def scores_of(problem: Problem, fit: Fit) -> Tensor:
     """Each row's scores."""
-    if not problem.x.n_columns:
-        return fit.intercept.float().expand(problem.x.n_rows, -1)
-    return problem.x.times(fit.coefficients.float()) + fit.intercept.float()
+    scores = fit.intercept.float().expand(problem.x.n_rows, -1)
+    if problem.x.n_columns:
+        scores = problem.x.times(fit.coefficients.float()) + scores
+    return scores if problem.offset is None else scores + problem.offset
 
 
 def residuals_of(problem: Problem, fit: Fit) -> Tensor:
@@ -43,7 +44,7 @@ def residuals_of(problem: Problem, fit: Fit) -> Tensor:
 
 
 def null_fit(problem: Problem) -> Fit:
-    """The best model that uses no column."""
+    """The best model that uses no column, if there is no offset."""
     mean = (problem.weights[:, None] * problem.family.targets(problem.y)).mean(0, keepdim=True)
     return Fit(mean.new_zeros(problem.x.n_columns, mean.shape[1]), problem.family.link(mean)[0])
 

@@ -22,7 +22,7 @@ from ..data._selector import as_table, max_classes, take_rows
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
-# %% ../../nbs/model/problem.ipynb #f5c94085
+# %% ../../nbs/model/problem.ipynb #27e2d23b
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A table, encoded, with its label and what is known of its rows. `make_problem` builds one.
@@ -42,6 +42,10 @@ class Problem:
         Codes from 0, if some subject has several rows.
     surveyed : bool
         Whether the rows had unequal chances of being sampled.
+    offset : tensor of shape (n_rows, n_scores) or None
+        A known part of each row's scores: what the bias checks found that selection adds.
+    offset_variance : ndarray of shape (n_terms, n_scores) or None
+        What the offset's uncertainty adds to the variance of each coefficient.
     """
 
     x: Matrix
@@ -51,6 +55,8 @@ class Problem:
     weights: Tensor
     subjects: np.ndarray | None = None
     surveyed: bool = False
+    offset: Tensor | None = None
+    offset_variance: np.ndarray | None = None
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -78,7 +84,10 @@ class Problem:
     def only(self, columns: Any) -> "Problem":
         """The problem with the terms of these columns alone."""
         terms = np.flatnonzero(np.isin(self.owner, columns))
-        return replace(self, x=self.x.columns(terms), owner=self.owner[terms])
+        variance = None if self.offset_variance is None else self.offset_variance[terms]
+        return replace(
+            self, x=self.x.columns(terms), owner=self.owner[terms], offset_variance=variance
+        )
 
     def rows(self, index: np.ndarray) -> "Problem":
         """The problem with these rows alone."""
@@ -87,7 +96,10 @@ class Problem:
             if self.subjects is None
             else np.unique(self.subjects[index], return_inverse=True)[1]
         )
-        part = replace(self, x=self.x.rows(index), y=self.y[index], subjects=subjects)
+        offset = None if self.offset is None else self.offset[index]
+        part = replace(
+            self, x=self.x.rows(index), y=self.y[index], subjects=subjects, offset=offset
+        )
         return part.weighted(self.weights[index])
 
     def weighted(self, weights: Tensor) -> "Problem":

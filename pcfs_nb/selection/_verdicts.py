@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['judge', 'history']
 
-# %% ../../nbs/selection/verdicts.ipynb #8af04176
+# %% ../../nbs/selection/verdicts.ipynb #75f3e718
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from ..bias._evidence import CONVICTED
 from ..bias.findings import Findings
 from ..data._encoding import Column
 from ._diagnostics import effective_sample_size
 from .loop import Round
 
-# %% ../../nbs/selection/verdicts.ipynb #9e2caf7b
+# %% ../../nbs/selection/verdicts.ipynb #6c05b87a
 def judge(
     columns: list[Column],
     findings: list[Findings],
@@ -43,12 +44,26 @@ def judge(
         )
         for name in table.columns.intersection(found.columns):
             table.loc[found.index, name] = found[name]
-    for check in findings:
-        tied = check.columns.loc[check.called("tied")]
-        table.loc[tied.index, "verdict"] = "tied"
-        out = tied.drop(index=list(protected), errors="ignore")
-        table.loc[out.index, "reason"] = "tied to the label"
-        table.loc[out.index, "place"] = -1 / (1 + abs(out.get("evidence", 0.0)))
+
+    def called(*verdicts: str) -> np.ndarray:
+        return table.index.isin([j for check in findings for j in check.called(*verdicts)])
+
+    passed = table["verdict"] == "unverified"
+    table.loc[passed & called("stable") & ~called("doubtful", "unsettled"), "verdict"] = "stable"
+    table.loc[passed & called("corrected"), "verdict"] = "corrected"
+    for check in reversed(findings):  # so that the strongest evidence names the verdict
+        emptied = check.called("corrected").intersection(table.index[table["verdict"] == "weak"])
+        convicted = check.columns.loc[check.called(*CONVICTED).union(emptied)]
+        convicted.loc[emptied, "verdict"] = convicted.get("otherwise", "tied")
+        table.loc[convicted.index, "verdict"] = convicted["verdict"]
+        out = convicted[table["reason"][convicted.index] != "min_features"].drop(
+            index=list(protected), errors="ignore"
+        )
+        table.loc[out.index, "reason"] = out["verdict"].map(
+            {"tied": "tied to the label", "unstable": "unstable effect"}
+        )
+        early = out.drop(index=emptied, errors="ignore")
+        table.loc[early.index, "place"] = -1 / (1 + abs(early.get("evidence", 0.0)))
     selected = table["reason"].isin(["selected", "min_features"]).to_numpy(copy=True)
     selected[list(protected)], table.loc[list(protected), "reason"] = True, "always_keep"
     order = np.lexsort([table.pop("place"), -table["round"], ~selected])
@@ -56,9 +71,7 @@ def judge(
     selected[restored], table.loc[restored, "reason"] = True, "min_features"
     return table.assign(
         selected=selected,
-        doubtful=table.index.isin(
-            [j for check in findings for j in check.called("doubtful", "tied")]
-        ),
+        doubtful=(called("doubtful") & ~called("corrected")) | called(*CONVICTED),
         ranking=np.maximum(order.argsort() - selected.sum() + 2, 1),
     )
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #ae7db507
+# %% ../../nbs/selection/estimator.ipynb #16a877fb
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -13,10 +13,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from pcfs_nb.bias._evidence import (
+    CONVICTED,
+    corrected,
+    read_environments,
+    read_population,
+    run_checks,
+)
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from ..bias._table import check_table
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch, resolve_device
 from ..core._memory import plan_workspace
@@ -38,7 +44,9 @@ from pcfs_nb.selection._results import (
     balance_table,
     column_names,
     doubts,
+    environment_effects,
     final_effects,
+    final_weights,
     migrated,
     signed,
     summary,
@@ -78,7 +86,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #334dcf8d
+# %% ../../nbs/selection/estimator.ipynb #ff984577
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -144,7 +152,8 @@ class PCFS(TableSelector):
     ranking_ : ndarray of shape (n_features_in_,)
         1 for the selected columns, then 2, 3, ... from the nearest miss.
     sample_weight_ : ndarray of shape (n_rows,)
-        The last round's weights times the survey weights, with mean 1.
+        With `population`, weights that restore it. Otherwise the last round's weights. Either is
+        multiplied by the survey weights, and has mean 1.
     effective_sample_size_ : float
     history_ : DataFrame
         A row for each round: its columns, what it dropped, its imbalance and its penalty.
@@ -153,7 +162,9 @@ class PCFS(TableSelector):
     n_iter_ : int
         The rounds that were run.
     screen_note_ : str
-        What the bias screen did, or why it abstained.
+        What each bias check found, or why it abstained.
+    advice_ : str
+        Which further input could settle the kept columns that are unverified; "" if there are none.
     task_ : {"classification", "regression"}
     task_note_ : str
         What the label was taken as, and why.
@@ -230,7 +241,16 @@ class PCFS(TableSelector):
             raise InputError(f"The paper has no setting {setting!r}. Use 'synthetic' or 'real'.")
         return cls(**(_PUBLISHED | _PRESETS[setting] | overrides))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
         """Select columns of `X` for the label `y`.
 
         Parameters
@@ -243,8 +263,21 @@ class PCFS(TableSelector):
             matter, and 0 leaves a row out.
         groups : array of shape (n_rows,), optional
             Equal values mark the rows of one subject.
+        environments : array of shape (n_rows,), optional
+            Each row's site, year or experiment. Effects that change between them are found, and
+            only what they share is kept.
+        population : array, sparse matrix or DataFrame, optional
+            Unlabelled rows from where the model will be used, with the columns of `X`. Effects that
+            selection has distorted are found and corrected.
         """
-        self._fit(X, y, sample_weight=sample_weight, groups=groups)
+        self._fit(
+            X,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            environments=environments,
+            population=population,
+        )
         self._announce()
         return self
 
@@ -275,6 +308,16 @@ class PCFS(TableSelector):
             raise InputError(self._why_no_coefficients)
         return self._coefficients[bool(shrink)].copy()
 
+    def environment_effects(self) -> pd.DataFrame:
+        """Each term's `coefficient` and 95% limits in each `environment`, before any correction.
+
+        It is NaN where the term does not vary.
+        """
+        check_is_fitted(self, "support_")
+        if self._environment_effects is None:
+            raise InputError("No environments were compared. Fit with environments=.")
+        return self._environment_effects.copy()
+
     def balance(self) -> pd.DataFrame:
         """Each column's largest standardised difference in another, `before` and `after` weighting.
 
@@ -295,7 +338,16 @@ class PCFS(TableSelector):
         super().__setstate__(migrated(state))
 
     @plain_torch()
-    def _fit(self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None) -> Study:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Study:
         """Fit, and record the doubts without raising them."""
         settings = self.get_params(deep=False)
         check_settings(settings)
@@ -310,17 +362,24 @@ class PCFS(TableSelector):
                 fixed_bytes(table, rows.family.n_scores + 1, settings), self.memory_budget, device
             )
 
+        sites = None if environments is None else read_environments(environments, rows)
         plan(table)
         table = take_rows(table, rows.used)
         encoded = encode_table(table, first=protected, weights=rows.weights)
         problem = _assemble(encoded, rows, device, plan(encoded.values))
         repeats = find_repeats(table, encoded, problem) if groups is None else None
         copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
-        findings = self._findings(replace(problem, subjects=copies))  # a copy is no evidence
+        others = None if population is None else read_population(population, table, encoded)
+        # A copy of a row is no further evidence of a bias.
+        findings = run_checks(replace(problem, subjects=copies), self.screen, sites, others)
         level = LEVEL / max(len(problem.columns), 1)
-        rounds = self._rounds(problem, findings, protected, level)
+        rounds = self._rounds(
+            corrected(problem, findings, nuisance=True), findings, protected, level
+        )
         verdicts = judge(encoded.columns, findings, rounds, protected, self.min_features)
-        study = Study(rows, encoded, problem, findings, rounds, verdicts, repeats, level)
+        study = Study(
+            rows, encoded, problem, findings, rounds, verdicts, repeats, level, sites, others
+        )
         self._store(study)
         return study
 
@@ -328,22 +387,10 @@ class PCFS(TableSelector):
         for message, category in self._doubts:
             warnings.warn(message, category, stacklevel=3)
 
-    def _findings(self, problem: Problem) -> list[Findings]:
-        given = [self.screen] if callable(self.screen) else self.screen
-        checks = given if isinstance(given, Sequence) else [check_table] * bool(given)
-        findings = [check(problem) for check in checks] if problem.x.n_columns else []
-        for each in findings:
-            if not (isinstance(each, Findings) and each.columns.index.isin(problem.columns).all()):
-                raise InputError(
-                    "A check in screen must return Findings, indexed by positions from "
-                    "problem.columns."
-                )
-        return findings
-
     def _rounds(
         self, problem: Problem, findings: list[Findings], protected: tuple[int, ...], level: float
     ) -> list[Round]:
-        convicted = [j for each in findings for j in each.called("tied") if j not in protected]
+        convicted = [j for each in findings for j in each.called(*CONVICTED) if j not in protected]
         penalty, rng = self.penalty, numpy_rng(self.random_state)
         if self.loss_reduction == "sum" and not isinstance(penalty, str):
             penalty /= problem.x.n_rows
@@ -384,7 +431,7 @@ class PCFS(TableSelector):
         return protected
 
     def _store(self, study: Study) -> None:
-        rows, problem, rounds, verdicts = study.rows, study.problem, study.rounds, study.verdicts
+        rows, rounds, verdicts = study.rows, study.rounds, study.verdicts
         names = column_names(study)
         self.task_, self.task_note_ = rows.task, rows.note
         if rows.classes is not None:
@@ -395,7 +442,11 @@ class PCFS(TableSelector):
         self._summary = summary(study, self.effects_, self.threshold)
         self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
         self.screen_note_ = wording.checks_note(study.findings)
-        weights = rounds[-1].balance.weights if rounds else problem.weights.cpu()
+        self.advice_ = wording.advice(
+            verdicts, study.environments is not None, study.population is not None
+        )
+        self._environment_effects = environment_effects(study)
+        weights = final_weights(study)
         self.sample_weight_ = np.zeros(rows.n_given)
         self.sample_weight_[rows.used] = to_host(weights) * (rows.n_given / len(rows.used))
         self.effective_sample_size_ = effective_sample_size(weights)

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #269dcbcd
+# %% ../../nbs/selection/predictors.ipynb #131e0de9
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from ..bias._evidence import CONVICTED, corrected
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,10 +25,10 @@ from ..model._linear import LinearModel, read_model, write_model
 from ..model._newton import cross_validated_ridge
 from ..model.problem import Problem
 from . import _wording as wording
-from ._results import Study, column_names
+from ._results import Study, input_doubts
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #9d706ddc
+# %% ../../nbs/selection/predictors.ipynb #49d46030
 class _Predictor(TableEstimator):
     _task: ClassVar[str]
 
@@ -48,19 +49,29 @@ class _Predictor(TableEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
         """Fit to what `PCFS.fit` takes."""
         self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
         selector = PCFS(task=self._task, **self.get_params(deep=False))
-        study = selector._fit(X, y, sample_weight=sample_weight, groups=groups)
+        study = selector._fit(
+            X,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            environments=environments,
+            population=population,
+        )
         self._follow(selector, study)
-        doubtful = column_names(study)[
-            study.verdicts["doubtful"] & (study.verdicts["reason"] == "selected")
-        ]
-        for message in [
-            *wording.data_doubts(study.rows, study.repeats),
-            *wording.tie_doubt(doubtful),
-        ]:
+        for message in input_doubts(study):
             self._warn(message)
         return self
 
@@ -73,8 +84,8 @@ class _Predictor(TableEstimator):
     def _follow(self, selector: PCFS, study: Study) -> Self:
         """Fit to the rows that `selector` has just been fitted to."""
         verdicts = study.verdicts
-        problem = study.for_folds.only(
-            verdicts.index[verdicts["selected"] | (verdicts["verdict"] != "tied")]
+        problem = corrected(study.for_folds, study.findings, nuisance=False).only(
+            verdicts.index[verdicts["selected"] | ~verdicts["verdict"].isin(CONVICTED)]
         )
         fit, strength = cross_validated_ridge(problem, numpy_rng(self.random_state))
         self.selector_ = selector

@@ -15,7 +15,7 @@ from ..bias._table import check_table
 from ..core._devices import Device, plain_torch
 from ..model.problem import _as_problem
 
-# %% ../../nbs/selection/screen.ipynb #16674210
+# %% ../../nbs/selection/screen.ipynb #28f7106c
 class Screen(NamedTuple):
     """What the bias screen found.
 
@@ -23,9 +23,10 @@ class Screen(NamedTuple):
     ----------
     columns : DataFrame
         A row for each column. `tied`: it should be dropped. `doubtful`: it looks tied, but the
-        screen abstained. `anchor`: it is connected to the causes. `observed` and `expected`: its
-        correlation within classes with the anchor's prediction, and what an independent cause
-        would show. `evidence`: the z-score against its being independent of the anchor overall.
+        screen cannot decide. `anchor`: it is more likely a plain cause than not. `observed` and
+        `expected`: its correlation, given the label, with the causes' prediction, and what an
+        independent cause would show. `evidence`: the z-score of their difference. `probability`:
+        that it is tied. The numbers are NaN for a column that does not predict.
     abstained : str
         Why the screen could not judge this table, or "" if it could.
     """
@@ -52,9 +53,13 @@ def bias_screen(X: Any, y: Any = None, *, groups: Any = None, device: Device = "
     Screen
     """
     findings = check_table(_as_problem(X, y, device, owner=groups))
-    table = findings.columns.drop(columns="verdict")
-    for place, verdict in enumerate(["tied", "doubtful"]):
-        table.insert(place, verdict, findings.columns["verdict"] == verdict)
+    found = findings.columns
+    flags = {
+        "tied": found["verdict"] == "tied",
+        "doubtful": found["verdict"] == "doubtful",
+        "anchor": found["cause"] > 0.5,
+    }
+    table = pd.DataFrame(flags).join(found[["observed", "expected", "evidence", "probability"]])
     return Screen(
         table if groups is None else table.set_axis(np.unique(groups)), findings.abstained
     )
