@@ -7,14 +7,16 @@ from the results.
 """
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import planted
 import rivals
-from runner import Job
-from sklearn.metrics import log_loss
+import tables
+from runner import Job, Study, grid, main
+from sklearn.metrics import log_loss, r2_score
 
 from pcfs_nb import PCFSClassifier, PCFSRegressor
 
@@ -43,32 +45,98 @@ def verdict_counts(verdicts: pd.Series, case: planted.Case, biased: bool) -> Job
         found |= {
             "n_causes": len(causes),
             "causes_kept": causes.isin(["stable", "unverified", "corrected"]).sum(),
+            "causes_convicted": causes.isin(CONVICTED).sum(),
             "causes_stable": (causes == "stable").sum(),
         }
     return {name: int(count) for name, count in found.items()}
 
 
-def score(evidence: str, name: str, seed: int, peers: bool = True, **selection: Any) -> Job:
+def predictor(task: str, seed: int) -> Any:
+    return (PCFSRegressor if task == "regression" else PCFSClassifier)(random_state=seed)
+
+
+SELECTIONS = {  # shape, strength and the number of columns
+    "one column": ("graded", 1.2, 1),
+    "two columns": ("graded", 1.2, 2),
+    "three columns": ("graded", 1.2, 3),
+    "weak": ("graded", 0.6, 1),
+    "one-sided": ("one-sided", 1.2, 1),
+    "step": ("step", 1.2, 2),
+    "columns alone": ("columns", 1.5, 2),
+    "none": ("graded", 0.0, 1),
+}
+
+
+def case_of(name: str, selection: str, seed: int, **options: Any) -> tuple[planted.Case, bool]:
+    shape, strength, count = SELECTIONS[selection]
+    seed = 1000 * (1 + list(SELECTIONS).index(selection)) + seed
+    case = planted.draw(name, seed, shape=shape, strength=strength, n_planted=count, **options)
+    return case, strength > 0 and shape != "columns"
+
+
+def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
     """Damage is the loss on unbiased rows, above that of a ridge fitted to as many unbiased rows."""
-    case = planted.draw(name, seed, n_rows=3600, sites=evidence == "sites", **selection)
+    case, biased = case_of(name, selection, seed, n_rows=3600, sites=evidence == "sites")
     X, y, task, _ = case.population
-    rows = X.iloc[case.sample], y[case.sample]
-    known = {
-        "population": {"population": X.iloc[case.unlabelled]},
-        "sites": {"environments": case.site},
-    }.get(evidence, {})
-    kind, test = PCFSRegressor if task == "regression" else PCFSClassifier, X.iloc[case.test]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        ours = kind(random_state=seed).fit(*rows, **known)
-        predictions = {
-            "PCFS": rivals.predicted(ours, test),
-            **rivals.predictions(*rows, task, test, seed, peers, **known),
-        }
-        clean = rivals.all_columns(X.iloc[case.unbiased], y[case.unbiased], task, test, seed)
-    damage = {
-        method: loss(each, y[case.test]) - loss(clean, y[case.test])
-        for method, each in predictions.items()
-    }
-    biased = selection["strength"] > 0 and selection["shape"] != "columns"
-    return damage | verdict_counts(ours.selector_.summary()["verdict"], case, biased)
+    rows, test = (X.iloc[case.sample], y[case.sample]), X.iloc[case.test]
+    known = {"environments": case.site} if evidence == "sites" else {"population": X.iloc[case.unlabelled]}
+    ours, others = predictor(task, seed).fit(*rows, **known), rivals.Rivals(*rows, task, test)
+    found = {"PCFS": rivals.predicted(ours, test), "all columns": others.all_columns()}
+    # Our own ridge without the checks, to tell their harm from the difference between two ridges.
+    verdicts, found["unchecked"] = ours.selector_.summary()["verdict"], found["PCFS"]
+    if verdicts.isin([*CONVICTED, "corrected"]).any() or "base rate" in ours.selector_.screen_note_:
+        found["unchecked"] = rivals.predicted(predictor(task, seed).set_params(screen=False).fit(*rows), test)
+    found |= others.predictions(**known)
+    clean = loss(rivals.Rivals(X.iloc[case.unbiased], y[case.unbiased], task, test).all_columns(), y[case.test])
+    damage = {method: loss(each, y[case.test]) - clean for method, each in found.items()}
+    counts = verdict_counts(verdicts, case, biased)
+    return {"task": task, "biased": biased, "set_aside": name in planted.SET_ASIDE} | damage | counts
+
+
+def score_table(name: str, selection: str, seed: int) -> Job:
+    """The verdicts from the sample alone. In a graph, the selection is on columns that are no cause."""
+    is_graph = name.startswith("graph")
+    case, biased = case_of(name, selection, seed, n_rows=2000 if is_graph else 5000, among="others")
+    X, y, task, _ = case.population
+    verdicts = PCFS(task=task, random_state=seed).fit(X.iloc[case.sample], y[case.sample]).summary()["verdict"]
+    return {"biased": biased} | verdict_counts(verdicts, case, biased)
+
+
+def score_correlated(n_rows: int, seed: int) -> Job:
+    """No bias, and six causes whose positive correlation cancels their competition."""
+    rng = np.random.default_rng([7, seed])
+    loadings = rng.uniform(0, 0.6, 6)
+    X = rng.normal(size=(n_rows, 1)) * loadings + rng.normal(size=(n_rows, 6)) * np.sqrt(1 - loadings**2)
+    y = X @ rng.uniform(0.4, 1, 6) + rng.logistic(size=n_rows) > 0
+    return {"wrongly_convicted": int(PCFS(random_state=seed).fit(X, y).summary()["verdict"].isin(CONVICTED).sum())}
+
+
+def score_tunnel(seed: int) -> list[Job]:
+    """Train on the reference and weak experiments, and take R² in each strong one."""
+    X, y, experiment, task = tables.load("light_tunnel")
+    strong = np.char.endswith(experiment, "strong")
+    rows, sites = (X[~strong], y[~strong]), experiment[~strong]
+    others = rivals.Rivals(*rows, task, X[strong])
+    found = {"PCFS": predictor(task, seed).fit(*rows, environments=sites).predict(X[strong]), "all columns": others.all_columns()}
+    found |= others.predictions(environments=sites)
+    return [
+        {"experiment": str(name)} | {method: r2_score(y[strong][at], each[at]) for method, each in found.items()}
+        for name in np.unique(experiment[strong])
+        if (at := experiment[strong] == name).any()
+    ]
+
+
+REAL = planted.DEVELOPMENT + planted.SET_ASIDE
+GRAPHS = [f"graph, {parents}, {label}" for parents, label in [(1, "binary"), (2, "binary"), (5, "binary"), (1, "three"), (2, "quantity")]]
+ALONE = ["two columns", "weak", "columns alone", "none"]
+STUDIES: dict[str, Study] = {
+    evidence: (partial(score_damage, evidence), list(grid(seed=range(1), name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)))
+    for evidence in ("population", "sites")
+}
+STUDIES["table"] = score_table, [*grid(name=GRAPHS, selection=ALONE, seed=range(20)), *grid(name=REAL, selection=ALONE, seed=range(3))]
+STUDIES["correlated"] = score_correlated, list(grid(n_rows=[2000, 20_000], seed=range(100)))
+STUDIES["tunnel"] = score_tunnel, list(grid(seed=range(1)))
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the rivals' coming changes of default
+    main("bias", __doc__, STUDIES, real=["population", "sites", "table", "tunnel"])

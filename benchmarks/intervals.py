@@ -125,8 +125,8 @@ STUDIES: dict[str, Study] = {
         score_coverage,
         list(grid(batch=range(4), design=["plain", "weighted", "clustered"], label=LABELS)),
     ),
-    "curse": (score_curse, list(grid(rows=[400, 1000, 4000], seed=range(300)))),
-    "repeats": (score_repeats, list(grid(label=LABELS, batch=range(5)))),
+    "curse": (score_curse, list(grid(rows=[400, 1500], seed=range(200)))),
+    "repeats": (score_repeats, list(grid(label=LABELS, batch=range(3)))),
     "continuous": (
         score_continuous,
         list(

@@ -36,12 +36,16 @@ def hold_out(table: tables.Table, place: str, seed: int) -> Job:
     test, rng = environment == place, np.random.default_rng(seed)
     train, spare = np.split(rng.permutation(np.flatnonzero(~test)), [TRAINING_ROWS])
     kind = PCFSRegressor if task == "regression" else PCFSClassifier
+    rows = X.iloc[train], y[train]
+    told = kind(random_state=seed).fit(*rows, environments=environment[train])
+    acted = told.selector_.summary()["verdict"].isin(["tied", "unstable", "corrected"]).any()
     models = {
-        "ridge": tables.ridge(task).fit(X.iloc[train], y[train]),
-        "ours": kind(random_state=seed).fit(X.iloc[train], y[train]),
+        "ridge": tables.ridge(task).fit(*rows),
+        "ours": kind(random_state=seed).fit(*rows) if acted else told,  # which is then the same
+        "with environments": told,
     }
     found = {name: tables.score(model, X[test], y[test]) for name, model in models.items()}
-    found["convicted"] = int((models["ours"].selector_.summary()["verdict"] == "tied").sum())
+    found["acted"] = acted
     if task == "classification":  # on other rows of the training environments
         found |= calibration(models["ours"].predict_proba(X.iloc[spare])[:, 1], y[spare])
     return found

@@ -75,8 +75,16 @@ PEERS = {
 }
 
 
-def pcfs(X: Any, y: np.ndarray, seed: int, device: str) -> np.ndarray:
-    selector = PCFS(device=device, random_state=seed).fit(X, y)
+# What else a fit is told. The population is a million rows too: the table itself.
+EVIDENCE: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "PCFS": lambda X: {},
+    "PCFS, 50 environments": lambda X: {"environments": np.arange(len(X)) % 50},
+    "PCFS, population": lambda X: {"population": X[::-1]},
+}
+
+
+def pcfs(X: Any, y: np.ndarray, seed: int, device: str, method: str) -> np.ndarray:
+    selector = PCFS(device=device, random_state=seed).fit(X, y, **EVIDENCE[method](X))
     assert selector.sample_weight_.shape == y.shape
     return selector.support_
 
@@ -102,8 +110,8 @@ def timed(function: Callable[[], np.ndarray]) -> tuple[np.ndarray, float, float]
 
 def measure(method: str, device: str, table: Table, seed: int) -> dict[str, float]:
     warnings.simplefilter("ignore")
-    select = PEERS.get(method) or partial(pcfs, device=device)
-    if method in ("PCFS", "lasso"):  # the others run too long for loading to matter
+    select = PEERS.get(method) or partial(pcfs, device=device, method=method)
+    if method in (*EVIDENCE, "lasso"):  # the others run too long for loading to matter
         select(*many(300, 10, 0)[:2], 0)
     X, y, causes, biased = table
     kept, seconds, megabytes = timed(lambda: select(X, y, seed))
@@ -137,6 +145,8 @@ def main() -> None:
         for seed in range(options.seeds):
             table = WORK[work](seed)
             runs = [("PCFS", where) for where in sorted({"cpu", str(device)})]
+            if work == "1,000,000 x 100":
+                runs += [(method, "cpu") for method in list(EVIDENCE)[1:]]
             if work == "2000 x 40" and not options.no_peers:
                 runs += [(peer, "cpu") for peer in PEERS if peer != "transcription" or not seed]
             for method, where in runs:

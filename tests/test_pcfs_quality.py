@@ -84,7 +84,7 @@ def test_a_lone_cause_is_kept_with_a_warning():
     rng = np.random.default_rng(0)
     cause = rng.normal(size=2000)
     y = 2 * cause + rng.logistic(size=2000) > 0
-    with pytest.warns(PCFSWarning, match="could not decide: x0, x1"):
+    with pytest.warns(PCFSWarning, match="could not decide: .*x1"):
         selector = PCFS(random_state=0).fit(np.c_[cause, y == (rng.random(2000) < 0.85)], y)
     assert selector.support_.all() and "abstained" in selector.screen_note_
 

@@ -16,7 +16,7 @@ from scipy import special
 
 from ._sample import Sample, gram
 
-# %% ../../nbs/bias/slopes.ipynb #0da88272
+# %% ../../nbs/bias/slopes.ipynb #8b807fd6
 _PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on standardised terms
 
 
@@ -118,20 +118,40 @@ class Slopes:
         ]
 
     @cached_property
-    def _unique(self) -> np.ndarray:
-        """Each term less what the other terms explain of it."""
-        moments = self.z.T @ (self.z * self.sample.w[:, None]) / len(self.z)
-        return self.z @ np.linalg.inv(moments + 1e-6 * np.eye(len(moments)))
-
-    def _inflation(self, values: np.ndarray) -> float:
-        """The variance of the score of `values`, as measured, over what the model says."""
-        pulls = (self.w[:, None] * self.residuals)[:, None] * values[:, :, None]
-        measured = float(self.sample.problem.by_subject(torch.from_numpy(pulls)).square().sum())
-        return max(
-            measured
-            / max((self.w * self.curvature.trace(axis1=1, axis2=2)) @ (values**2).sum(1), 1e-12),
-            1.0,
+    def _between(self) -> np.ndarray:
+        """Each term's sum of squares between environments: as it is, or less what other terms explain."""
+        covariance, counts = (
+            np.cov(self.z[:, :-1].T, bias=True).reshape(self.z.shape[1] - 1, -1),
+            np.bincount(self.codes),
         )
+        means = np.stack([self.z[rows, :-1].mean(0) for rows in self.members]) - self.z[
+            :, :-1
+        ].mean(0)
+        unique = np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance)))
+        views = (
+            means / np.sqrt(covariance.diagonal() + 1e-12),
+            means @ unique / np.sqrt(unique.diagonal()),
+        )
+        return np.max([counts @ each**2 for each in views], axis=0)
+
+    def _noise(self, values: np.ndarray) -> np.ndarray:
+        """For each column of `values`: the variance of its score as measured, and as the model says."""
+        pulls = (torch.from_numpy(each[:, None] * values) for each in self.w * self.residuals.T)
+        measured = sum(
+            self.sample.problem.by_subject(each).square().sum(0).numpy() for each in pulls
+        )
+        return np.stack(
+            [measured, (self.w * self.curvature.trace(axis1=1, axis2=2)) @ values**2 + 1e-12]
+        )
+
+    @cached_property
+    def _term_noise(self) -> np.ndarray:
+        return self._noise(self.z)
+
+    def _inflation(self, at: np.ndarray) -> float:
+        """How much more the score of these parameters varies than the model says."""
+        measured, modelled = self._term_noise[:, at // self.sample.n_scores].sum(1)
+        return max(float(measured / modelled), 1.0)
 
     def _test(
         self, scores: np.ndarray, information: np.ndarray, inflation: float
@@ -177,7 +197,9 @@ class Slopes:
         )
         along = theta[:, None] / unit
         test = self._test(
-            scores @ along, along.T @ information @ along, self._inflation(contribution)
+            scores @ along,
+            along.T @ information @ along,
+            max(np.divide(*self._noise(contribution).sum(1)), 1.0),
         )
         return test | {"effect": theta @ information.sum(0) @ theta / len(self.z)}
 
@@ -186,12 +208,12 @@ class Slopes:
 
     def tests(self) -> pd.DataFrame:
         """For each column that is not free: whether its slopes differ, and whether its values do."""
-        found, k, counts = {}, self.sample.n_scores, np.bincount(self.codes)
+        found, k = {}, self.sample.n_scores
         for column in np.setdiff1d(self.columns, self.freed):
             at = np.flatnonzero(self.owner == column)
             terms = at[::k] // k
             scores, information = self._own(at)
-            inflation = self._inflation(self.z[:, terms])
+            inflation = self._inflation(at)
             views = list(self._views(scores, information, self.point[0, at]))
             results = [self._test(*view, inflation) for view in views]
             test = results[0] | {
@@ -204,13 +226,7 @@ class Slopes:
             test["steady"] = (
                 test["p_value"] > 0.01 and max(test["overall"], 0) + 2 * test["noise"] < effect / 4
             )
-            unique = self._unique[:, terms] / self._unique[:, terms].std(0).clip(1e-12)
-            means = np.stack([unique[rows].mean(0) for rows in self.members]) - unique.mean(0)
-            between, df = (counts @ means**2).max(), len(counts) - 1
-            plain = np.stack([self.z[rows][:, terms].mean(0) for rows in self.members]) - self.z[
-                :, terms
-            ].mean(0)
-            between = max(between, (counts @ plain**2).max())
+            between, df = self._between[terms].max(), len(self.members) - 1
             test["moved"] = (between - df) / len(self.z)
             test["moved_p_value"] = len(terms) * special.chdtrc(
                 df, between * self.sample.problem.effective_size / len(self.z)
@@ -234,9 +250,7 @@ class Slopes:
         """Freed columns' slopes and their variances, of shape (environments, terms, scores)."""
         own = np.isin(self.owner[self.free], list(columns))
         effects = (self.point[0] + self.point[1:])[:, self.free[own]]
-        inflation = self._inflation(
-            self.z[:, self.free[own][:: self.sample.n_scores] // self.sample.n_scores]
-        )
+        inflation = self._inflation(self.free[own])
         variances = inflation * self.inverse.diagonal(axis1=1, axis2=2)[:, own]
         shape = len(effects), -1, self.sample.n_scores
         return effects.reshape(shape), variances.reshape(shape)
@@ -249,6 +263,7 @@ class Slopes:
         fit, parts, k = self, [], self.sample.n_scores
         for column in freed:
             fit = fit.freeing(column)
+        varies = np.stack([np.ptp(fit.z[rows], axis=0) > 0 for rows in fit.members])
         for column in fit.columns:
             at = np.flatnonzero(fit.owner == column)
             if column in freed:
@@ -259,10 +274,7 @@ class Slopes:
                 scores, information = fit._own(at)
                 inverse = np.linalg.inv(information + _PRIOR * np.eye(len(at)))
                 effects = fit.point[0, at] + (inverse @ scores[..., None])[..., 0]
-                variances = fit._inflation(fit.z[:, at[::k] // k]) * inverse.diagonal(
-                    axis1=1, axis2=2
-                )
-            varies = np.stack([np.ptp(fit.z[rows][:, at // k], axis=0) > 0 for rows in fit.members])
+                variances = fit._inflation(at) * inverse.diagonal(axis1=1, axis2=2)
             environment, place = np.indices(effects.shape).reshape(2, -1)
             term, spread = (
                 self.sample.term_positions[at[place] // k],
@@ -270,7 +282,7 @@ class Slopes:
             )
             fields = {"environment": environment, "term": term, "score": place % k}
             numbers = {
-                "coefficient": np.where(varies, effects, np.nan).ravel(),
+                "coefficient": np.where(varies[:, at // k], effects, np.nan).ravel(),
                 "error": variances.ravel() ** 0.5,
             }
             parts.append(

@@ -5,45 +5,46 @@
 # %% auto #0
 __all__ = ['check_table']
 
-# %% ../../nbs/bias/table.ipynb #a344f9a7
+# %% ../../nbs/bias/table.ipynb #a83b5ded
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from ._competition import CAUSE, PREDICTIVE, TIED, Pairs, posterior
 
+from ._competition import PREDICTIVE, Pairs, posterior
 from ._sample import Sample
 from .findings import Findings
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/table.ipynb #fd78a444
-import os
-
-_CONVICT, _DOUBT, _CLEAR, _PLAIN = float(os.environ.get("TH", 0.75)), 0.3, 0.01, 0.9
+# %% ../../nbs/bias/table.ipynb #70603590
+_CONVICT, _DOUBT, _CLEAR, _PLAIN = 0.75, 0.2, 0.01, 0.95
 
 
-def _one_pass(problem: Problem) -> pd.DataFrame | None:
+def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | None:
     sample = Sample(problem)
-    if len(sample.columns) < 2 or ((pairs := Pairs(sample)).strength > PREDICTIVE).sum() < 2:
+    if (
+        len(sample.columns) < 2
+        or ((pairs := Pairs(sample, bent=bent)).strength > PREDICTIVE).sum() < 2
+    ):
         return None
-    roles, direct = posterior(pairs)
-    expected = pairs.expected(roles[:, TIED] > _CONVICT) * ~np.eye(len(roles), dtype=bool)
-    weights = expected * (1 - direct) * roles[:, CAUSE]
+    cause, tied, direct = posterior(pairs)
+    expected = pairs.expected(tied > _CONVICT) * ~np.eye(len(tied), dtype=bool)
+    weights = expected * (1 - direct) * cause
     size = np.sqrt((weights * expected).sum(1)).clip(1e-12)
     seen, noise = (
         (weights * pairs.observed).sum(1) / size,
         np.sqrt((weights**2 * pairs.variance).sum(1)) / size,
     )
     found = {
-        "probability": roles[:, TIED],
-        "cause": roles[:, CAUSE],
+        "probability": tied,
+        "cause": cause,
         "observed": -seen / np.hypot(1, seen),
         "expected": -size / np.hypot(1, size),
         "evidence": (size - seen) / noise.clip(1e-12),
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #b80ba1e6
+# %% ../../nbs/bias/table.ipynb #932a3c9b
 _FIGURES = "given the label, its correlation with the likely causes is {observed:+.2f}, where a cause would show {expected:+.2f}"
 _WORDING = dict.fromkeys(
     ["tied", "doubtful"], "tied with probability {probability:.0%}: " + _FIGURES
@@ -51,23 +52,33 @@ _WORDING = dict.fromkeys(
 _WORDING["stable"] = "it competes with the other causes as a cause would"
 
 
+def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataFrame:
+    if found is None or (found["probability"] < 0.5).sum() < 2:
+        return pd.DataFrame()
+    return found[(found["probability"] > _CONVICT) & ~found.index.isin(list(settled))]
+
+
 def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
     """Judge the columns by their competition, but for those that better evidence has `settled`."""
     fields = ["probability", "cause", "observed", "expected", "evidence"]
     table, tied = pd.DataFrame(np.nan, problem.columns, fields), pd.Index([], dtype=int)
-    while (
-        found := _one_pass(problem.only(problem.columns[~np.isin(problem.columns, tied)]))
-    ) is not None:
-        found = found[~found.index.isin(settled)]
-        table.loc[~table.index.isin(tied)] = np.nan
-        table.loc[found.index] = found
-        if (new := found.index[found["probability"] > _CONVICT]).empty:
+    while True:
+        rest = problem.only(np.setdiff1d(problem.columns, tied))
+        table.loc[rest.columns], found = np.nan, _one_pass(rest)
+        if found is None:
             break
-        tied = tied.union(new)
+        table.update(found.drop(index=list(settled), errors="ignore"))
+        new = _convicted(found, settled)
+        cleared = found.index[found["probability"] < _CLEAR]
+        if new.empty and problem.family.n_scores > 2 and len(cleared) > 1:
+            new = _convicted(_one_pass(rest, bent=cleared), settled)
+        if new.empty:
+            break
+        table.loc[new.index], tied = new, tied.union(new.index)
     chance, cause = table["probability"], table["cause"]
     tests = {
-        "tied": chance > _CONVICT,
-        "doubtful": chance > _DOUBT,
+        "tied": table.index.isin(tied),
+        "doubtful": (chance > 0.5) | ((chance > _DOUBT) & (table["evidence"] > 5)),
         "stable": (chance < _CLEAR) & (cause > _PLAIN),
         "unsettled": cause < 0.5,
     }

@@ -12,7 +12,7 @@ from typer import Option
 
 from . import _common as common
 
-# %% ../../nbs/cli/compare.ipynb #f4254835
+# %% ../../nbs/cli/compare.ipynb #ab89eca5
 @common.reading_flags
 def compare(
     file: common.File,
@@ -22,6 +22,7 @@ def compare(
         str | None,
         Option(metavar="COLUMN", help="The site, year or experiment; each is held out in turn."),
     ] = None,
+    population: common.PopulationFile = None,
     folds: Annotated[
         int, Option(min=2, metavar="N", help="Random folds, without --environment.")
     ] = 5,
@@ -41,13 +42,14 @@ def compare(
     from pcfs_nb.experiments import comparison
 
     common.check_jobs(jobs)
-    common.check_outputs(out, inputs=[file])
+    common.check_outputs(out, inputs=[file, population or file])
     roles = {"sample_weight": weight_column, "groups": group_column, "environments": environment}
     with common.noting_warnings() as noted:
         X, y = common.load_xy(
             file, target, reading=reading, ignore=ignore, quiet=quiet, aside=roles.values()
         )
         X, known = common.set_aside(X, y, **roles)
+        known["population"] = common.load_population(population, X, reading)
         scores = comparison.compare(
             X,
             y,

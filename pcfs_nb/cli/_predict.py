@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from pcfs_nb.model._linear import LinearModel
 
-# %% ../../nbs/cli/predict.ipynb #7715c7a4
+# %% ../../nbs/cli/predict.ipynb #cceb7671
 def _read_for(
     model: "LinearModel", file: Path, reading: common.Reading, ignore: list[str]
 ) -> "pd.DataFrame":
@@ -30,8 +30,6 @@ def _read_for(
 
     from pcfs_nb.core.errors import InputError
     from pcfs_nb.data._names import find_column
-    from pcfs_nb.data._values import usual_missing_marks
-    from pcfs_nb.data.reading import read_table
 
     if not model.named:
         raise InputError(
@@ -39,13 +37,9 @@ def _read_for(
             "on a DataFrame."
         )
     used = [recipe for recipe in model.encoder.recipes if recipe.reads != "nothing"]
-    marks = usual_missing_marks().difference(*(r.levels + r.pooled for r in used))
-    reading = replace(
-        reading,
-        missing=[*(reading.missing or []), *model.source.get("missing", []), *marks],
-        categorical=[*(reading.categorical or []), *(r.name for r in used if r.reads == "levels")],
-    )
-    table = read_table(file, ignore=ignore, **reading.options)
+    levels = {each.name: each.levels + each.pooled for each in used if each.reads == "levels"}
+    missing = [*(reading.missing or []), *model.source.get("missing", [])]
+    table = common.read_like(file, levels, replace(reading, missing=missing), ignore)
     columns = dict.fromkeys((recipe.name for recipe in model.encoder.recipes), np.nan)
     for recipe in used:
         columns[recipe.name] = table[find_column(recipe.name, table.columns)]

@@ -49,7 +49,7 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #46e18ff8
+# %% ../../nbs/cli/select.ipynb #72ef2bab
 _DROPPED_LISTED = 60
 
 
@@ -61,14 +61,16 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
     measured = [name for name in ("frequency", "effect_lower", "effect_upper") if name in table]
     blocks = [f"Kept {len(kept):,} of {len(table):,} columns for {target!r}."]
     if len(kept):
-        blocks.append(common.format_table(kept[["effect", *measured]].rename_axis("kept")))
+        blocks.append(
+            common.format_table(kept[["effect", "verdict", *measured]].rename_axis("kept"))
+        )
     if len(kept) and selector._coefficients:
         terms = coefficient_text(selector.coefficients())
         blocks.append(common.format_table(terms.head(_DROPPED_LISTED)))
         if len(terms) > _DROPPED_LISTED:
             blocks.append(f"And {len(terms) - _DROPPED_LISTED:,} more terms; --json has them all.")
     if len(dropped):
-        shown = dropped[[*measured[:1], "reason", "evidence"]].head(_DROPPED_LISTED)
+        shown = dropped[[*measured[:1], "verdict", "reason", "evidence"]].head(_DROPPED_LISTED)
         blocks.append(common.format_table(shown.rename_axis("dropped")))
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
@@ -78,9 +80,11 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
         f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
         "deviations "
         "of a number, and unsigned for categories or several classes. Terms are per unit.\n"
-        f"After weighting, {n_rows:,} rows count as {selector.effective_sample_size_:,.0f}. "
+        f"After weighting, {n_rows:,} rows count as {selector.effective_sample_size_:,.0f}.\n"
         f"{selector.screen_note_}\n"
         "A kept column is a cause only if it is neither an effect of the label nor confounded."
+        + f"\n{selector.advice_}"
+        * bool(selector.advice_)
     )
     return "\n\n".join(blocks)
 
@@ -117,12 +121,16 @@ def _save_model(
     )
     predictor.save(path)
 
-# %% ../../nbs/cli/select.ipynb #bf34366f
+# %% ../../nbs/cli/select.ipynb #c08bca1b
 @common.reading_flags
 def select(
     file: common.File,
     target: common.Target,
     *,
+    environment: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's site, year or experiment.")
+    ] = None,
+    population: common.PopulationFile = None,
     task: common.Task = None,
     weight_column: common.WeightColumn = None,
     group_column: common.GroupColumn = None,
@@ -148,7 +156,7 @@ def select(
     ] = None,
     screen: Annotated[
         bool | None,
-        Option("--screen/--no-screen", help="Test for biased columns. On, except with --paper."),
+        Option("--screen/--no-screen", help="The one-table check. On, but for --paper."),
     ] = None,
     min_features: Annotated[
         int | None, Option(min=0, metavar="N", help="Keep at least this many columns.")
@@ -195,7 +203,7 @@ def select(
         "random_state": seed,
     }
     common.check_jobs(jobs)
-    common.check_outputs(out, report, save, reduced, weights, inputs=[file])
+    common.check_outputs(out, report, save, reduced, weights, inputs=[file, population or file])
     progress = common.show_progress(quiet)
     with common.noting_warnings() as noted:
         X, y = common.load_xy(
@@ -204,9 +212,12 @@ def select(
             reading=reading,
             ignore=ignore,
             quiet=quiet,
-            aside=[weight_column, group_column],
+            aside=[weight_column, group_column, environment],
         )
-        X, known = common.set_aside(X, y, sample_weight=weight_column, groups=group_column)
+        X, known = common.set_aside(
+            X, y, sample_weight=weight_column, groups=group_column, environments=environment
+        )
+        known["population"] = common.load_population(population, X, reading)
         selector = _selector(X, paper, always_keep, progress=progress, **settings)
         study = selector._fit(X, y, **known)
         selector._announce()
@@ -233,6 +244,8 @@ def select(
         "n_rows": len(X),
         "effective_sample_size": selector.effective_sample_size_,
         "screen": selector.screen_note_,
+        "advice": selector.advice_,
+        "environment_effects": selector._environment_effects,
         "columns": table,
         "coefficients": selector._coefficients.get(True),
         "warnings": noted,

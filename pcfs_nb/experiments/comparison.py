@@ -82,7 +82,7 @@ def _score(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> 
         )
     )
 
-# %% ../../nbs/experiments/comparison.ipynb #6a812377
+# %% ../../nbs/experiments/comparison.ipynb #96f4e635
 _MAX_FITS = 20
 
 
@@ -91,6 +91,8 @@ class _Split:
     table: Any
     rows: Rows
     places: np.ndarray  # each row's environment or fold
+    are_environments: bool
+    population: Any
     device: Device
     seed: int
 
@@ -110,7 +112,20 @@ class _Split:
             None if each is None else each[train] for each in (rows.y, rows.weights, rows.subjects)
         )
         selector = PCFS(task=rows.task, device=self.device, random_state=self.seed)
-        study = selector._fit(take_rows(self.table, train), y, sample_weight=weights, groups=groups)
+        counts = np.unique(self.places[train], return_counts=True)[1]
+        sites = (
+            self.places[train]
+            if self.are_environments and len(counts) > 1 and np.median(counts) >= 3
+            else None
+        )
+        study = selector._fit(
+            take_rows(self.table, train),
+            y,
+            sample_weight=weights,
+            groups=groups,
+            environments=sites,
+            population=self.population,
+        )
         found: dict[tuple[str, Any], float] = {}
         for name, model in _models(selector, study, self.seed):
             found[name, "n_columns"] = model.n_columns
@@ -122,7 +137,10 @@ class _Split:
                 found[name, place] = _score(
                     rows.y[at], predicted, None if rows.weights is None else rows.weights[at]
                 )
-        return found, list(wording.data_doubts(rows, study.repeats))
+        return found, [
+            *wording.data_doubts(rows, study.repeats),
+            *wording.population_doubts(study.population, study.findings),
+        ]
 
 
 def _places(
@@ -146,12 +164,13 @@ def _places(
     folds = deal_folds(rows.family.strata(rows.family.encode(rows.y)), rows.subjects, n_folds, rng)
     return folds, [f"fold {k + 1}" for k in range(n_folds)]
 
-# %% ../../nbs/experiments/comparison.ipynb #81b5b82c
+# %% ../../nbs/experiments/comparison.ipynb #942129d2
 def compare(
     X: Any,
     y: Any,
     *,
     environments: Any = None,
+    population: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     task: str = "auto",
@@ -165,10 +184,11 @@ def compare(
 
     Parameters
     ----------
-    X, y, sample_weight, groups
-        As for `PCFS.fit`.
+    X, y, sample_weight, groups, population
+        As for `PCFS.fit`. Only our predictor uses the population.
     environments : array of shape (n_rows,), optional
-        Each row's site, year or experiment. Each is held out in turn.
+        Each row's site, year or experiment. Each is held out in turn, and our predictor is told
+        the others.
     task : {"auto", "classification", "regression"}
     n_folds : int
         The random folds to hold out, if there are no environments.
@@ -192,7 +212,15 @@ def compare(
     table, rng = as_table(X), numpy_rng(random_state)
     rows = read_rows(y, table.shape[0], task, sample_weight, groups)
     places, names = _places(rows, environments, n_folds, rng)
-    split = _Split(take_rows(table, rows.used), rows, places, device, int(rng.integers(2**31 - 1)))
+    split = _Split(
+        take_rows(table, rows.used),
+        rows,
+        places,
+        environments is not None,
+        population,
+        device,
+        int(rng.integers(2**31 - 1)),
+    )
     n_fits = len(names) if environments is None else min(len(names), _MAX_FITS)
     batches = [np.arange(k, len(names), n_fits) for k in range(n_fits)]
     fits = run_jobs(split, batches, n_jobs=n_jobs, description="held out", progress=progress)

@@ -129,7 +129,7 @@ def plain_effects(problem: Problem) -> Effects:
         degrees_of_freedom(problem),
     )
 
-# %% ../../nbs/model/newton.ipynb #bf06cf28
+# %% ../../nbs/model/newton.ipynb #9893d805
 def ridge_solver(
     problem: Problem, relative: np.ndarray | float = 1.0, *, rough: bool = False
 ) -> Solver:
@@ -152,7 +152,11 @@ def ridge_solver(
             return value, gradient + stiffness * point, hessian + np.diag(stiffness)
 
         theta = design.scale(start or null_fit(problem))
-        point, converged = newton(evaluate, theta.T.ravel(), 1.0 if rough else design.tolerance)
+        point, converged = newton(
+            evaluate,
+            theta.T.ravel(),
+            1.0 if rough else design.tolerance * (1e-4 if design.precise else 1),
+        )
         return design.unscale(point.reshape(n_scores, -1).T, converged)
 
     return solve

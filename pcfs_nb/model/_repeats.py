@@ -55,7 +55,7 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
             sums += np.roll(column, shift).view(np.uint32) * salt
     return pd.factorize(sums)[0]
 
-# %% ../../nbs/model/repeats.ipynb #4e3a0398
+# %% ../../nbs/model/repeats.ipynb #eb6a9f75
 _LOOKED_AT = 5000  # rows, when a column is tried as a subject's key
 
 
@@ -87,8 +87,11 @@ def _candidates(table: Any, encoded: Encoded) -> Iterator[tuple[Repeats, _Test]]
     codes = _row_codes(encoded)
     if codes.max() < 0.75 * len(codes):
         by_chance = _row_codes(encoded, rolled=True).max() + 1
-        if codes.max() < 0.75 * by_chance:
-            fine = by_chance > 0.9 * len(codes)
+        fine, coarse = (
+            by_chance > 0.9 * len(codes),
+            by_chance > max(len(codes) / 2, 3 * codes.max()),
+        )
+        if fine or coarse:
             yield (
                 Repeats(codes, None),
                 lambda luck: luck.correlation > 0.5 or (fine and luck.design_effect > _HARMFUL),

@@ -33,7 +33,14 @@ def _figure(
     plot(selector, ax=figure.subplots())
     return figure
 
-# %% ../../nbs/reporting/report.ipynb #b63a8387
+# %% ../../nbs/reporting/report.ipynb #9f37cad7
+_VERDICTS = (
+    "Stable: a check that could have caught a bias cleared it. Corrected: a bias was found and "
+    "taken off. "
+    "Unverified: it predicts, and nothing could clear or convict it."
+)
+
+
 def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, list[Block]]:
     summary = selector.summary().rename_axis("column")
     summary = summary.sort_values("effect", key=np.abs, ascending=False, kind="stable")
@@ -41,14 +48,17 @@ def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, lis
     effects = partial(plot_effects, stability=stability)
     return {
         "Kept": [
-            kept[["effect", "kind", "reason", "evidence"]] if len(kept) else "No column was kept.",
+            kept[["effect", "verdict", "kind", "reason", "evidence"]]
+            if len(kept)
+            else "No column was kept.",
+            f"{_VERDICTS} {selector.advice_}",
             _explain_effects(selector),
             _figure(effects, selector, "Effects", len(summary)),
             *_terms(selector),
         ],
         "Dropped": [
             selector.screen_note_,
-            dropped[["round_dropped", "reason", "evidence", "kind"]]
+            dropped[["verdict", "round_dropped", "reason", "evidence", "kind"]]
             if len(dropped)
             else "No column was dropped.",
             "Below, each line is a column in the rounds of elimination. A grey one was dropped.",
@@ -97,9 +107,10 @@ def _stability(stability: pd.DataFrame | None) -> list[Block]:
         stability.rename_axis("column").sort_values("frequency", ascending=False, kind="stable"),
     ]
 
-# %% ../../nbs/reporting/report.ipynb #11871ba4
+# %% ../../nbs/reporting/report.ipynb #6e00b219
 _CAVEAT = (
-    "A kept column still predicts the label once the rows are balanced. It is a cause only if no "
+    "A kept column still predicts the label with the other kept columns held fixed. It is a "
+    "cause only if no "
     "unmeasured variable drives both it and the label, and if it is not itself an effect of the "
     "label. The data alone cannot rule out either."
 )

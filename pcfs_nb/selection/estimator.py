@@ -13,6 +13,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
 from pcfs_nb.bias._evidence import (
     CONVICTED,
     corrected,
@@ -20,9 +23,6 @@ from pcfs_nb.bias._evidence import (
     read_population,
     run_checks,
 )
-from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
-
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch, resolve_device
 from ..core._memory import plan_workspace
@@ -86,7 +86,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #ff984577
+# %% ../../nbs/selection/estimator.ipynb #cfdbee30
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -102,8 +102,9 @@ class PCFS(TableSelector):
         `penalty` is "auto", and otherwise every effect that is not zero. For a quantity, a number
         here or in `penalty` is in standard deviations of the label.
     screen : bool, callable or list of callables
-        First drop the columns that are tied to the label but not to its causes. A callable is a
-        check of your own in the screen's place: it gets a `Problem` and returns `Findings`.
+        Look in the table itself for columns that are tied to the label. A callable is a check of
+        your own in its place: it gets a `Problem` and returns `Findings`. Environments and a
+        population are checked whenever they are given.
     min_features, max_features : int
         Bounds on the number of columns kept, those in `always_keep` included.
     always_keep : list of column names or positions, optional

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stability_selection']
 
-# %% ../../nbs/selection/stability.ipynb #d12a42e4
+# %% ../../nbs/selection/stability.ipynb #6ad82d42
 import warnings
 from functools import partial
 from numbers import Integral
@@ -17,6 +17,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from ..bias._evidence import read_environments
 from ..core._devices import RandomState, numpy_rng
 from ..core._parallel import run_jobs
 from ..core.errors import InputError, PCFSWarning
@@ -25,17 +26,33 @@ from ..data._selector import take_rows
 from ..model._rows import Rows, deal_folds, read_rows
 from .estimator import PCFS
 
-# %% ../../nbs/selection/stability.ipynb #8f77a5ec
-def _refit(selector: PCFS, X: Any, rows: Rows, strata: np.ndarray, seed: int) -> pd.DataFrame:
+# %% ../../nbs/selection/stability.ipynb #6e9514a1
+def _refit(
+    selector: PCFS,
+    X: Any,
+    rows: Rows,
+    strata: np.ndarray,
+    sites: np.ndarray | None,
+    population: Any,
+    seed: int,
+) -> pd.DataFrame:
     half = np.flatnonzero(deal_folds(strata, rows.subjects, 2, np.random.default_rng(seed)) == 0)
-    y, weights, groups = (
-        None if each is None else each[half] for each in (rows.y, rows.weights, rows.subjects)
+    y, weights, groups, environments = (
+        None if each is None else each[half]
+        for each in (rows.y, rows.weights, rows.subjects, sites)
     )
     with warnings.catch_warnings():  # a half that keeps nothing is a result, not a problem
         warnings.simplefilter("ignore", PCFSWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
         fitted = clone(selector).set_params(random_state=seed, progress=False)
-        fitted.fit(take_rows(X, half), y, weights, groups=groups)
+        fitted.fit(
+            take_rows(X, half),
+            y,
+            weights,
+            groups=groups,
+            environments=environments,
+            population=population,
+        )
     return fitted.summary()[["selected", "effect"]]
 
 # %% ../../nbs/selection/stability.ipynb #2661c52e
@@ -50,7 +67,7 @@ def _without_identifiers(table: Any) -> Any:
         table[found if is_frame else (slice(None), found)] = 0
     return table
 
-# %% ../../nbs/selection/stability.ipynb #f7b73c56
+# %% ../../nbs/selection/stability.ipynb #5b7c8270
 def stability_selection(
     selector: PCFS,
     X: Any,
@@ -58,6 +75,8 @@ def stability_selection(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    environments: Any = None,
+    population: Any = None,
     n_resamples: int = 50,
     confidence: float = 0.95,
     n_jobs: int | None = None,
@@ -70,7 +89,7 @@ def stability_selection(
     ----------
     selector : PCFS
         Only its settings are used; it is left as it is.
-    X, y, sample_weight, groups
+    X, y, sample_weight, groups, environments, population
         As for `PCFS.fit`.
     n_resamples : int
     confidence : float
@@ -105,11 +124,18 @@ def stability_selection(
         task=rows.task if selector.task == "auto" else selector.task
     )
     strata = rows.family.strata(rows.family.encode(rows.y))
+    sites = None if environments is None else read_environments(environments, rows).codes
     rng = numpy_rng(selector.random_state if random_state is None else random_state)
     seeds = rng.integers(2**31 - 1, size=n_resamples).tolist()
 
     refit = partial(
-        _refit, settled, _without_identifiers(take_rows(table, rows.used)), rows, strata
+        _refit,
+        settled,
+        _without_identifiers(take_rows(table, rows.used)),
+        rows,
+        strata,
+        sites,
+        population,
     )
     fits = run_jobs(refit, seeds, n_jobs=n_jobs, description="resamples", progress=progress)
     levels = [0.5, (1 - confidence) / 2, (1 + confidence) / 2]

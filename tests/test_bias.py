@@ -1,0 +1,250 @@
+"""Environments, a population and one table, as a user gives them to the estimators."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from command import pcfs
+from scipy import sparse, special
+
+from pcfs_nb import PCFS, PCFSClassifier, PCFSRegressor, compare
+from pcfs_nb.bias.findings import Findings
+from pcfs_nb.core.errors import InputError, PCFSWarning
+from pcfs_nb.data._graphs import chance_of, pull_of, random_world
+from pcfs_nb.selection.stability import stability_selection
+
+CONVICTED = ["tied", "unstable"]
+
+
+def town(n, seed, label="binary"):
+    """`weekend` is no cause but goes with `dose`, so that one table cannot easily tell."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(-1.7, 1.7, (n, 4)), columns=["dose", "age", "weekend", "noise"])
+    X = X.assign(weekend=0.8 * X.weekend + 0.6 * X.dose, ward=rng.choice(list("abc"), n))
+    score = (1.5 * X.dose + 0.8 * X.age + 1.5 * (X.ward == "b") - 0.5).to_numpy()
+    latent = score + rng.logistic(size=n)
+    return X, {"binary": latent > 0, "three": np.digitize(latent, [-1, 1]), "quantity": latent}[label], score
+
+
+def picked(X, y, tie, seed=1):
+    side = np.tanh(y / 2) if y.dtype.kind == "f" else 2 * y / y.max() - 1
+    return np.random.default_rng(seed).random(len(y)) < special.expit(side * np.asarray(tie))
+
+
+@pytest.fixture(scope="module")
+def population():
+    return town(6000, 9)
+
+
+def test_a_population_convicts_corrects_and_restores(population):
+    X, y, _ = town(9000, 0)
+    rows = picked(X, y, 1.2 * X.weekend - 1.5 * X.age + 1)
+    model = PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=population[0])
+    selector, (new, labels, score) = model.selector_, population
+    verdicts = selector.summary().verdict
+    assert verdicts[["age", "weekend", "noise"]].tolist() == ["corrected", "tied", "weak"]
+    age = selector.coefficients().set_index("term").loc["age"]
+    assert age.lower < 0.8 < age.upper and age.lower > 0
+    assert PCFS(screen=False).fit(X[rows], y[rows]).effects_[1] < 0  # the sample reverses it
+    assert np.abs(model.predict_proba(new)[:, 1] - special.expit(score)).mean() < 0.05
+    restored = np.average(np.c_[y, y * X.weekend][rows], axis=0, weights=selector.sample_weight_)
+    np.testing.assert_allclose(restored, [labels.mean(), (labels * new.weekend).mean()], atol=0.04)
+
+
+@pytest.mark.parametrize("label", ["three", "quantity"])
+def test_a_population_serves_every_kind_of_label(population, label):
+    X, y, _ = town(9000, 0, label)
+    rows = picked(X, y, 1.5 * X.weekend)
+    selector = PCFS(screen=False, random_state=0).fit(X[rows], y[rows], population=population[0])
+    assert selector.summary().verdict["weekend"] == "tied" and selector.support_[[0, 1, 4]].all()
+
+
+def test_a_case_control_sample_gets_the_populations_base_rate(population):
+    X, y, _ = town(9000, 0)
+    rows = y | (np.arange(9000) % 5 == 0)
+    model = PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=population[0])
+    assert model.predict_proba(population[0])[:, 1].mean() == pytest.approx(population[1].mean(), abs=0.03)
+    assert not model.selector_.summary().verdict.isin([*CONVICTED, "corrected"]).any()
+
+
+@pytest.mark.parametrize("chance", [lambda X: X.dose + X.age, lambda X: 2 * np.sign(X.dose - 0.5), lambda X: 0 * X.age])
+def test_selection_on_the_columns_alone_changes_no_prediction(population, chance):
+    X, y, _ = town(7000, 0)
+    rows = np.random.default_rng(1).random(7000) < special.expit(chance(X))
+    told, plain = (PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=each) for each in (population[0], None))
+    np.testing.assert_allclose(told.predict_proba(X), plain.predict_proba(X))
+    assert abs(np.average(X.dose[rows], weights=told.selector_.sample_weight_)) < 0.1
+
+
+def test_a_population_cannot_clear_a_column_when_nothing_else_predicts(population):
+    X, y, _ = town(3000, 0)
+    selector = PCFS().fit(X[["dose", "noise"]], y, population=population[0])
+    assert selector.summary().verdict["dose"] == "unverified" and "abstained" in selector.screen_note_
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        (lambda X: X.assign(age=12 * X.age), "age"),
+        (lambda X: X.assign(age=X.age / 100), "age"),
+        (lambda X: X.assign(ward=X.ward.str.upper()), "ward"),
+        (lambda X: X.assign(dose=np.nan), "dose"),
+    ],
+)
+def test_other_units_levels_or_gaps_are_named_and_nothing_is_corrected(population, change, name):
+    X, y, _ = town(1500, 0)
+    with pytest.warns(PCFSWarning, match=f"'{name}'.*units.*was not used"):
+        selector = PCFS(n_rounds=1).fit(X, y, population=change(population[0]))
+    assert "hardly overlap" in selector.screen_note_ and selector.support_[[0, 1, 4]].all()
+
+
+@pytest.mark.parametrize(
+    ("known", "message"),
+    [
+        (lambda X: {"population": X.drop(columns="age")}, "lacks the column.*'age'"),
+        (lambda X: {"population": X.to_numpy()[:, :3]}, "3 columns"),
+        (lambda X: {"population": X.head(3)}, "at least 50"),
+        (lambda X: {"population": X.assign(age="old")}, "In population: Column 'age'"),
+        (lambda X: {"environments": ["north"] * 300}, "one value"),
+        (lambda X: {"environments": [0, 1]}, "each of the 300 rows"),
+        (lambda X: {"environments": X.age}, "as groups"),
+        (lambda X: {"environments": X.ward.mask(X.age > 1)}, "environments is missing"),
+    ],
+)
+def test_bad_evidence_is_named(known, message):
+    X, y, _ = town(300, 0)
+    with pytest.raises(InputError, match=message):
+        PCFS().fit(X, y, **known(X))
+
+
+def sites(strengths, n=9000, label="binary", column="weekend"):
+    X, y, _ = town(n, 0, label)
+    site = np.arange(n) % len(strengths)
+    rows = picked(X, y, np.take(strengths, site) * X[column])
+    return X[rows], y[rows], site[rows]
+
+
+@pytest.mark.parametrize("label", ["binary", "three", "quantity"])
+def test_an_effect_that_reverses_between_sites_is_unstable(label):
+    X, y, site = sites([2, 1.5, -0.7], label=label)
+    selector = PCFS(screen=False, random_state=0).fit(X, y, environments=site)
+    assert selector.summary().verdict[["dose", "weekend"]].tolist() == ["stable", "unstable"]
+    effects = selector.environment_effects().query("column == 'weekend'").groupby("environment").last()
+    assert effects.lower[0] > 0 > effects.upper[2]
+
+
+def test_a_cause_that_sites_select_on_keeps_what_they_share():
+    X, y, site = sites([2, 1, 0], column="age")
+    selector = PCFS(random_state=0).fit(X, y, environments=site)
+    age = selector.coefficients().set_index("term").loc["age"]
+    assert selector.summary().verdict["age"] == "corrected" and age.lower < 0.8 < age.upper < 1.2
+
+
+def test_many_small_sites_with_a_column_missing_or_constant_in_some():
+    X, y, site = sites(np.linspace(-1, 2.5, 60), n=6000)
+    X = X.assign(age=X.age.mask(site == 3), dose=X.dose.mask(site == 4, 1.0))
+    selector = PCFS(screen=False, random_state=0).fit(X, y, environments=site)
+    assert selector.get_support(indices=True).tolist() == [0, 1, 4]
+    effects = selector.environment_effects().set_index(["term", "environment"]).coefficient
+    assert effects["age"].isna().tolist() == [k == 3 for k in range(60)]
+
+
+def test_sites_that_share_a_bias_do_not_clear_it():
+    X, y, site = sites([1.5, 1.5, 1.5])
+    selector = PCFS(screen=False, random_state=0).fit(X, y, environments=site)
+    assert selector.summary().verdict["weekend"] == "unverified" and "population" in selector.advice_
+
+
+def test_a_quantity_that_grows_between_years_is_left_alone():
+    X, y, _ = town(6000, 0, "quantity")
+    year = np.arange(6000) % 3
+    model = PCFSRegressor(random_state=0).fit(X, y * (1 + year), environments=year)
+    assert not model.selector_.summary().verdict.isin([*CONVICTED, "corrected"]).any()
+
+
+def test_no_column_is_corrected_twice(population):
+    X, y, site = sites([2.5, 1.5, 0.5], column="age")
+    selector = PCFS(random_state=0).fit(X, y, environments=site, population=population[0])
+    assert selector.coefficients().set_index("term").coefficient["age"] == pytest.approx(0.8, abs=0.3)
+
+
+def test_evidence_reaches_resamples_comparisons_and_sparse_tables(population):
+    X, y, site = sites([2, 1.5, -1.5], n=4500)
+    numbers = X.drop(columns="ward")
+    assert stability_selection(PCFS(screen=False), X, y, environments=site, n_resamples=2).frequency["weekend"] == 0
+    selector = PCFS(screen=False).fit(sparse.csr_array(numbers), y, np.resize([1, 2], len(y)), groups=np.arange(len(y)) // 2, environments=site, population=sparse.csr_array(population[0].drop(columns="ward")))
+    assert selector.get_support(indices=True).tolist() == [0, 1]
+    X, y, site = sites([2.5, 0, 2.5, -2], n=4000)
+    scores = compare(X, y, environments=site)
+    assert scores[3]["PCFS"] > scores[3]["all columns"] + 0.05
+
+
+def test_one_table_convicts_on_sparse_graphs_and_clears_their_causes():
+    tied, causes = [], []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y, true = random_world(4000, rng)
+        planted = rng.choice(X.columns.drop(true), 2, replace=False)
+        rows = rng.random(4000) < chance_of(y, pull_of(X, planted, rng), 1.2)
+        verdicts = PCFS(n_rounds=1, random_state=0).fit(X[rows], y[rows]).summary().verdict
+        tied, causes = [*tied, *verdicts[planted]], [*causes, *verdicts[true]]
+    assert tied.count("tied") >= 10 and "tied" not in causes and causes.count("stable") >= 30
+
+
+@pytest.mark.filterwarnings("ignore:.*could not decide")
+def test_correlated_causes_are_seldom_convicted():
+    convicted = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        shared = rng.uniform(0, 0.6, 6)
+        X = rng.normal(size=(2000, 1)) * shared + rng.normal(size=(2000, 6)) * np.sqrt(1 - shared**2)
+        y = X @ rng.uniform(0.4, 1, 6) + rng.logistic(size=2000) > 0
+        convicted += (PCFS(balancing=None).fit(X, y).summary().verdict == "tied").any()
+    assert convicted <= 2
+
+
+def test_a_check_of_ones_own_is_obeyed_and_worded():
+    X, y, _ = town(600, 0)
+    columns = pd.DataFrame({"verdict": ["tied"], "day": ["Sunday"]}, index=[1])
+    selector = PCFS(screen=lambda problem: Findings("diary", columns, {"tied": "written on {day}"})).fit(X, y)
+    assert selector.summary().loc["age", ["selected", "evidence"]].tolist() == [False, "written on Sunday"]
+    with pytest.raises(InputError, match="must return Findings"):
+        PCFS(screen=lambda problem: columns).fit(X, y)
+
+
+def test_the_command_takes_both_and_says_what_would_settle_the_rest(population, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, site = sites([2, 1.5, 1])
+    X.assign(site=site, ill=y).to_csv("sample.csv", index=False)
+    population[0].iloc[:, ::-1].to_csv("all.csv", sep=";", decimal=",", index=False)
+    flags = "sample.csv -t ill --environment site --population all.csv --out r.json --save m --report r.html"
+    done, result = pcfs("select", *flags.split()), json.loads(Path("r.json").read_text())
+    verdicts = {row["column"]: row["verdict"] for row in result["columns"]}
+    assert verdicts["weekend"] == "tied" and "site" not in verdicts and "population check found 1" in done.out
+    assert {row["environment"] for row in result["environment_effects"]} == {0, 1, 2}
+    assert "--population" in pcfs("select", "sample.csv", "-t", "ill", "--no-screen").out.splitlines()[-1]
+    population[0].drop(columns="age").to_csv("all.csv", index=False)
+    assert "population file: There is no column 'age'" in pcfs("select", *flags.split()).err
+
+
+def test_the_light_tunnel_holds_in_the_strong_experiments(data_dir):
+    about = json.loads((data_dir / "shift/manifest.json").read_text())["light_tunnel"]
+    table = pd.read_csv(data_dir / "shift/light_tunnel.csv.gz")
+    train = table[~table.experiment.str.endswith("strong")]
+    model = PCFSRegressor(random_state=0).fit(train[about["features"]], train.ir_3, environments=train.experiment)
+    for _, rows in table.drop(train.index).groupby("experiment"):
+        assert model.score(rows[about["features"]], rows.ir_3) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+def test_real_causes_in_real_tables_are_not_convicted(data_dir):
+    heart = pd.read_csv(data_dir / "tables/heart_disease_uci.csv").query("dataset != 'Cleveland'")
+    adult = pd.read_csv(data_dir / "tables/adult_train.csv")
+    about = json.loads((data_dir / "shift/manifest.json").read_text())["ist_stroke"]
+    stroke = pd.read_csv(data_dir / "shift/ist_stroke.csv.gz")
+    tables = [(heart.drop(columns="num"), heart.num > 0), (stroke[about["features"]], stroke[about["target"]])]
+    tables += [(rows.drop(columns="income"), rows.income) for rows in (adult[:5000], adult[5000:10_000])]
+    for X, y in tables:
+        assert not PCFS(balancing=None).fit(X, y).summary().verdict.isin(CONVICTED).any()
