@@ -18,7 +18,7 @@ import tables
 from runner import Job, Study, grid, main
 from sklearn.metrics import log_loss, r2_score
 
-from pcfs_nb import PCFSClassifier, PCFSRegressor
+from pcfs_nb import PCFS, PCFSClassifier, PCFSRegressor
 
 CONVICTED = ("tied", "unstable")
 
@@ -79,18 +79,29 @@ def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
     case, biased = case_of(name, selection, seed, n_rows=3600, sites=evidence == "sites")
     X, y, task, _ = case.population
     rows, test = (X.iloc[case.sample], y[case.sample]), X.iloc[case.test]
-    known = {"environments": case.site} if evidence == "sites" else {"population": X.iloc[case.unlabelled]}
+    known = (
+        {"environments": case.site}
+        if evidence == "sites"
+        else {"population": X.iloc[case.unlabelled]}
+    )
     ours, others = predictor(task, seed).fit(*rows, **known), rivals.Rivals(*rows, task, test)
     found = {"PCFS": rivals.predicted(ours, test), "all columns": others.all_columns()}
     # Our own ridge without the checks, to tell their harm from the difference between two ridges.
     verdicts, found["unchecked"] = ours.selector_.summary()["verdict"], found["PCFS"]
     if verdicts.isin([*CONVICTED, "corrected"]).any() or "base rate" in ours.selector_.screen_note_:
-        found["unchecked"] = rivals.predicted(predictor(task, seed).set_params(screen=False).fit(*rows), test)
+        found["unchecked"] = rivals.predicted(
+            predictor(task, seed).set_params(screen=False).fit(*rows), test
+        )
     found |= others.predictions(**known)
-    clean = loss(rivals.Rivals(X.iloc[case.unbiased], y[case.unbiased], task, test).all_columns(), y[case.test])
+    clean = loss(
+        rivals.Rivals(X.iloc[case.unbiased], y[case.unbiased], task, test).all_columns(),
+        y[case.test],
+    )
     damage = {method: loss(each, y[case.test]) - clean for method, each in found.items()}
     counts = verdict_counts(verdicts, case, biased)
-    return {"task": task, "biased": biased, "set_aside": name in planted.SET_ASIDE} | damage | counts
+    return (
+        {"task": task, "biased": biased, "set_aside": name in planted.SET_ASIDE} | damage | counts
+    )
 
 
 def score_table(name: str, selection: str, seed: int) -> Job:
@@ -98,7 +109,11 @@ def score_table(name: str, selection: str, seed: int) -> Job:
     is_graph = name.startswith("graph")
     case, biased = case_of(name, selection, seed, n_rows=2000 if is_graph else 5000, among="others")
     X, y, task, _ = case.population
-    verdicts = PCFS(task=task, random_state=seed).fit(X.iloc[case.sample], y[case.sample]).summary()["verdict"]
+    verdicts = (
+        PCFS(task=task, random_state=seed)
+        .fit(X.iloc[case.sample], y[case.sample])
+        .summary()["verdict"]
+    )
     return {"biased": biased} | verdict_counts(verdicts, case, biased)
 
 
@@ -106,9 +121,15 @@ def score_correlated(n_rows: int, seed: int) -> Job:
     """No bias, and six causes whose positive correlation cancels their competition."""
     rng = np.random.default_rng([7, seed])
     loadings = rng.uniform(0, 0.6, 6)
-    X = rng.normal(size=(n_rows, 1)) * loadings + rng.normal(size=(n_rows, 6)) * np.sqrt(1 - loadings**2)
+    X = rng.normal(size=(n_rows, 1)) * loadings + rng.normal(size=(n_rows, 6)) * np.sqrt(
+        1 - loadings**2
+    )
     y = X @ rng.uniform(0.4, 1, 6) + rng.logistic(size=n_rows) > 0
-    return {"wrongly_convicted": int(PCFS(random_state=seed).fit(X, y).summary()["verdict"].isin(CONVICTED).sum())}
+    return {
+        "wrongly_convicted": int(
+            PCFS(random_state=seed).fit(X, y).summary()["verdict"].isin(CONVICTED).sum()
+        )
+    }
 
 
 def score_tunnel(seed: int) -> list[Job]:
@@ -117,23 +138,45 @@ def score_tunnel(seed: int) -> list[Job]:
     strong = np.char.endswith(experiment, "strong")
     rows, sites = (X[~strong], y[~strong]), experiment[~strong]
     others = rivals.Rivals(*rows, task, X[strong])
-    found = {"PCFS": predictor(task, seed).fit(*rows, environments=sites).predict(X[strong]), "all columns": others.all_columns()}
+    found = {
+        "PCFS": predictor(task, seed).fit(*rows, environments=sites).predict(X[strong]),
+        "all columns": others.all_columns(),
+    }
     found |= others.predictions(environments=sites)
     return [
-        {"experiment": str(name)} | {method: r2_score(y[strong][at], each[at]) for method, each in found.items()}
+        {"experiment": str(name)}
+        | {method: r2_score(y[strong][at], each[at]) for method, each in found.items()}
         for name in np.unique(experiment[strong])
         if (at := experiment[strong] == name).any()
     ]
 
 
 REAL = planted.DEVELOPMENT + planted.SET_ASIDE
-GRAPHS = [f"graph, {parents}, {label}" for parents, label in [(1, "binary"), (2, "binary"), (5, "binary"), (1, "three"), (2, "quantity")]]
+GRAPHS = [
+    f"graph, {parents}, {label}"
+    for parents, label in [
+        (1, "binary"),
+        (2, "binary"),
+        (5, "binary"),
+        (1, "three"),
+        (2, "quantity"),
+    ]
+]
 ALONE = ["two columns", "weak", "columns alone", "none"]
 STUDIES: dict[str, Study] = {
-    evidence: (partial(score_damage, evidence), list(grid(seed=range(1), name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)))
+    evidence: (
+        partial(score_damage, evidence),
+        list(grid(seed=range(1), name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)),
+    )
     for evidence in ("population", "sites")
 }
-STUDIES["table"] = score_table, [*grid(name=GRAPHS, selection=ALONE, seed=range(20)), *grid(name=REAL, selection=ALONE, seed=range(3))]
+STUDIES["table"] = (
+    score_table,
+    [
+        *grid(name=GRAPHS, selection=ALONE, seed=range(20)),
+        *grid(name=REAL, selection=ALONE, seed=range(3)),
+    ],
+)
 STUDIES["correlated"] = score_correlated, list(grid(n_rows=[2000, 20_000], seed=range(100)))
 STUDIES["tunnel"] = score_tunnel, list(grid(seed=range(1)))
 

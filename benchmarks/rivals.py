@@ -8,7 +8,12 @@ import pandas as pd
 import tables
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, LogisticRegressionCV, Ridge
+from sklearn.linear_model import (
+    LassoCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Ridge,
+)
 from sklearn.model_selection import cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 
@@ -25,7 +30,11 @@ class Rivals:
     def __init__(self, X: pd.DataFrame, y: np.ndarray, task: str, test: pd.DataFrame) -> None:
         self.table, self.y, self.classes = X, y, task == "classification"
         self.encoder = tables.preparation().fit(X)
-        self.x, self.test, self.test_table = self.encoder.transform(X), self.encoder.transform(test), test
+        self.x, self.test, self.test_table = (
+            self.encoder.transform(X),
+            self.encoder.transform(test),
+            test,
+        )
         self.model = tables.ridge(task)[-1].fit(self.x, y)
 
     def _ridge(self) -> Any:
@@ -45,8 +54,19 @@ class Rivals:
         return predicted(self.model, self.test)
 
     def lasso(self) -> np.ndarray:
-        logistic = LogisticRegressionCV(Cs=[0.03, 0.1, 0.3], cv=3, l1_ratios=(1,), solver="liblinear", scoring="neg_log_loss", tol=1e-2, random_state=0)
-        return predicted((OneVsRestClassifier(logistic) if self.classes else LassoCV(cv=3)).fit(self.x, self.y), self.test)
+        logistic = LogisticRegressionCV(
+            Cs=[0.03, 0.1, 0.3],
+            cv=3,
+            l1_ratios=(1,),
+            solver="liblinear",
+            scoring="neg_log_loss",
+            tol=1e-2,
+            random_state=0,
+        )
+        return predicted(
+            (OneVsRestClassifier(logistic) if self.classes else LassoCV(cv=3)).fit(self.x, self.y),
+            self.test,
+        )
 
     def published(self) -> np.ndarray:
         return self.on_columns(PCFS.paper("real", random_state=0).fit(self.table, self.y).support_)
@@ -55,7 +75,9 @@ class Rivals:
         """Weights from the odds that a row is the population's, by cross-fitted boosting."""
         both = np.vstack([self.x, self.encoder.transform(population)])
         trees = HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0)
-        chances = cross_val_predict(trees, both, np.arange(len(both)) >= len(self.x), cv=2, method="predict_proba")
+        chances = cross_val_predict(
+            trees, both, np.arange(len(both)) >= len(self.x), cv=2, method="predict_proba"
+        )
         odds = (chances[:, 1] / chances[:, 0])[: len(self.x)]
         return predicted(self._ridge().fit(self.x, self.y, odds / odds.mean()), self.test)
 
@@ -65,19 +87,29 @@ class Rivals:
     def anchor(self, environments: np.ndarray, gamma: float = 10.0) -> np.ndarray:
         """Anchor regression (Rothenhäusler et al., 2021). For classes, its score is then calibrated."""
         x, y = (
-            each + (gamma**0.5 - 1) * (pd.DataFrame(each).groupby(environments).transform("mean").to_numpy() - each.mean(0))
+            each
+            + (gamma**0.5 - 1)
+            * (pd.DataFrame(each).groupby(environments).transform("mean").to_numpy() - each.mean(0))
             for each in (self.x, self._targets())
         )
         model = Ridge(1.0).fit(x, y)
-        fitted, scores = (model.predict(each).reshape(len(each), -1) for each in (self.x, self.test))
-        return LogisticRegression().fit(fitted, self.y).predict_proba(scores) if self.classes else scores[:, 0]
+        fitted, scores = (
+            model.predict(each).reshape(len(each), -1) for each in (self.x, self.test)
+        )
+        return (
+            LogisticRegression().fit(fitted, self.y).predict_proba(scores)
+            if self.classes
+            else scores[:, 0]
+        )
 
     def icp(self, environments: np.ndarray, n_candidates: int = 8) -> np.ndarray:
         """Invariant causal prediction (Peters et al., 2016), among the columns that explain most.
 
         A set is accepted if its residuals have one mean and variance in every environment.
         """
-        terms = {name: tables.preparation().fit_transform(self.table[[name]]) for name in self.table}
+        terms = {
+            name: tables.preparation().fit_transform(self.table[[name]]) for name in self.table
+        }
         y, chosen = self._targets(), []
 
         def residuals(names: tuple[str, ...]) -> np.ndarray:
@@ -86,11 +118,18 @@ class Rivals:
 
         def invariant(names: tuple[str, ...]) -> bool:
             left = residuals(names)
-            parts = [np.c_[left, np.abs(left)][environments == each] for each in np.unique(environments)]
+            parts = [
+                np.c_[left, np.abs(left)][environments == each] for each in np.unique(environments)
+            ]
             return stats.f_oneway(*parts).pvalue.min() > 0.05 / (2 * y.shape[1])
 
         for _ in range(min(n_candidates, len(terms))):
-            chosen.append(min(terms.keys() - set(chosen), key=lambda name: (residuals((*chosen, name)) ** 2).sum()))
+            chosen.append(
+                min(
+                    terms.keys() - set(chosen),
+                    key=lambda name: (residuals((*chosen, name)) ** 2).sum(),
+                )
+            )
         sets = (names for size in range(len(chosen) + 1) for names in combinations(chosen, size))
         common = None
         for names in filter(invariant, sets):
@@ -98,7 +137,9 @@ class Rivals:
                 break
         return self.on_columns(self.table.columns.isin(common or []))
 
-    def predictions(self, environments: np.ndarray | None = None, population: pd.DataFrame | None = None) -> dict[str, np.ndarray]:
+    def predictions(
+        self, environments: np.ndarray | None = None, population: pd.DataFrame | None = None
+    ) -> dict[str, np.ndarray]:
         found = {"lasso": self.lasso(), "published PCFS": self.published()}
         if population is not None:
             found["covariate weights"] = self.covariate_weights(population)

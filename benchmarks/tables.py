@@ -68,7 +68,9 @@ def ridge(task: str) -> Pipeline:
     """A cross-validated ridge on all columns."""
     if task == "regression":
         return make_pipeline(preparation(), RidgeCV(np.geomspace(1e-3, 1e4, 22)))
-    model = LogisticRegressionCV(Cs=np.geomspace(1e-3, 10, 9), scoring="neg_log_loss", solver="newton-cholesky", cv=3)
+    model = LogisticRegressionCV(
+        Cs=np.geomspace(1e-3, 10, 9), scoring="neg_log_loss", solver="newton-cholesky", cv=3
+    )
     return make_pipeline(preparation(), model)
 
 

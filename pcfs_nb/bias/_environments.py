@@ -17,7 +17,7 @@ from ._slopes import Slopes
 from .findings import Findings
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/environments.ipynb #55ebba43
+# %% ../../nbs/bias/environments.ipynb #8ff58db4
 _LEVEL, _MATERIAL, _MAX_FREED = 0.01, 0.004, 5
 _ACTED_ON, _OUTWEIGHS = 0.1, 3
 
@@ -31,12 +31,17 @@ def _disagreement(tests: pd.DataFrame) -> float:
     return max(tests["overall"].sum() - np.sqrt((tests["noise"] ** 2).sum()), 0)
 
 
-def _stand_out(freed: pd.DataFrame, rest: pd.DataFrame, factor: dict[str, float]) -> bool:
+def _stand_out(
+    freed: pd.DataFrame, rest: pd.DataFrame, factor: dict[str, float], common: float
+) -> bool:
     """Whether the other columns agree, both outright and for the size of their effects."""
     excess, effect = freed["excess"].sum(), freed["effect"].sum()
     in_proportion = (factor["excess"] - 2 * factor["noise"]) * effect > factor[
         "effect"
     ] * excess / _OUTWEIGHS**2
+    would_show = factor["effect"] * excess > 4 * factor["noise"] * effect
+    if excess < common * (1 if would_show or len(freed) == 1 else 1.5):  # one factor does as well
+        return False
     return excess > _OUTWEIGHS * _disagreement(rest) and not in_proportion
 
 
@@ -51,7 +56,7 @@ def _search(slopes: Slopes) -> tuple[Slopes, pd.DataFrame]:
         passed = pd.concat([passed, tests.loc[[column]]])
         slopes = slopes.freeing(column)
         tests = slopes.tests()
-        if passed["excess"].sum() > common and _stand_out(passed, tests, slopes.common_factor()):
+        if _stand_out(passed, tests, slopes.common_factor(), common):
             best, reported = slopes, pd.concat([passed, tests])
     return best, reported
 

@@ -19,8 +19,8 @@ from .findings import Findings
 from ..core._matrix import Matrix
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/population.ipynb #53f1f693
-_MAX_STEPS, _LEVEL = 16, 0.01
+# %% ../../nbs/bias/population.ipynb #7308aa90
+_MAX_STEPS, _STARTS, _LEVEL, _FEW = 14, 3, 0.01, 5
 _BASE_RATE, _SLIGHT_BASE_RATE = Part("tie"), Part("tie", kind="slight")
 
 
@@ -58,23 +58,41 @@ def _without_stand_ins(tilt: Tilt, newest: tuple[Part, ...]) -> Tilt:
     )
 
 
-def _search(rows: Rows) -> Tilt:
-    tilt, needed = Tilt(rows, [Part("shift")]), np.log(len(rows.sample.columns) / _LEVEL)
-    for _ in range(_MAX_STEPS):
-        moves = sorted({tuple(sorted(move - set(tilt.parts))) for move in _moves(tilt)} - {()})
-        gains = [tilt.gain(move) for move in moves]
-        if max(gains, default=0) > needed:
-            move = moves[np.argmax(gains)]
-        elif _everything(tilt) not in tilt.parts and tilt.gain([_everything(tilt)]) > -np.log(
-            _LEVEL
-        ):
-            move = (_everything(tilt),)
-        else:
-            break
-        tilt = _without_stand_ins(Tilt(rows, [*tilt.parts, *move], tilt.values), move)
-    return tilt
+def _ranked_moves(tilt: Tilt) -> list[tuple[Part, ...]]:
+    """The significant steps, best first."""
+    moves = sorted({tuple(sorted(move - set(tilt.parts))) for move in _moves(tilt)} - {()})
+    gains, needed = (
+        {move: tilt.gain(move) for move in moves},
+        np.log(len(tilt.rows.sample.columns) / _LEVEL),
+    )
+    moves = sorted((move for move in moves if gains[move] > needed), key=lambda move: -gains[move])
+    if (
+        not moves
+        and _everything(tilt) not in tilt.parts
+        and tilt.gain([_everything(tilt)]) > -np.log(_LEVEL)
+    ):
+        return [(_everything(tilt),)]
+    return moves
 
-# %% ../../nbs/bias/population.ipynb #f21ade7e
+
+def _search(rows: Rows) -> Tilt:
+    best = nothing = Tilt(rows, [Part("shift")])
+    moves, seen = _ranked_moves(nothing), set()
+    starts = moves[:1] + [(*move, _BASE_RATE) for move in moves if len(move) == 2][:_STARTS]
+    for move in starts:
+        tilt = nothing
+        for _ in range(_MAX_STEPS):
+            tilt = _without_stand_ins(Tilt(rows, [*tilt.parts, *move], tilt.values), move)
+            best = min(best, tilt, key=lambda each: each.cost)
+            if tuple(tilt.parts) in seen or not (ranked := _ranked_moves(tilt)):
+                break
+            seen.add(tuple(tilt.parts))
+            move = ranked[0]
+        if len(_own(best, "shift")) > 2 * _FEW:  # no start will bring that down to a few
+            break
+    return best
+
+# %% ../../nbs/bias/population.ipynb #53676bd6
 def _other_products(tilt: Tilt, column: int) -> float:
     """The excess χ² of the column's tie times each other term, less two standard errors."""
     rows, part = tilt.rows, Part("tie", (column,))
@@ -90,7 +108,7 @@ def _other_products(tilt: Tilt, column: int) -> float:
     return float(score @ inverse @ score - df - 2 * np.sqrt(2 * df))
 
 
-_SURE, _FEW = -np.log(0.002), 5
+_SURE = -np.log(0.002)
 
 
 def _settled(found: Tilt, overlap: float) -> tuple[Tilt, list[int]]:

@@ -106,7 +106,7 @@ def features(
     )
     return 0.4 * (first[:, :, None] * second[:, None]).reshape(n_rows, -1)
 
-# %% ../../nbs/bias/tilt.ipynb #16ebc14e
+# %% ../../nbs/bias/tilt.ipynb #e4f32121
 def _surprise(statistic: float, learned: np.ndarray) -> float:
     """−log p for a sum of squared normals whose variances are the eigenvalues of `learned`."""
     total, squares = max(np.trace(learned), 1e-9), max((learned * learned.T).sum(), 1e-18)
@@ -169,7 +169,11 @@ class Tilt:
         )
         self.precision = np.repeat([(priors or {}).get(part, 1.0) for part in self.parts], sizes)
         self.point = newton(self._evaluate, point, tolerance=0.05)[0]
-        self.covariance = np.linalg.inv(self._evaluate(self.point)[2])
+        value, _, hessian = self._evaluate(self.point)
+        self.covariance = np.linalg.inv(hessian)
+        self.cost = (
+            value + 1.5 * (1 - self.covariance.diagonal() * self.precision).sum()
+        )  # to compare fits
 
     def total(self, side: str, given: dict[Part, np.ndarray] | None = None) -> np.ndarray:
         """a, or τ, with a column for each score. `given` has the features of other rows."""

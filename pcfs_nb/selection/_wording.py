@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..bias._evidence import CONVICTED, Population
 
+from ..bias._evidence import CONVICTED, Population
 from ..bias.findings import Findings
 from ..data._encoding import Column
 from ..model._repeats import Repeats
 from ..model._rows import Rows
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/wording.ipynb #78cd211f
+# %% ../../nbs/selection/wording.ipynb #da697c8d
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
@@ -56,12 +56,11 @@ def evidence(
     return ["; ".join(filter(None, each)) for each in parts]
 
 
-def _found(check: Findings) -> str:
+def _found(check: Findings, verdicts: pd.Series) -> str:
     if check.abstained:
         return f"The {check.check} abstained: {check.abstained}."
-    tied, unstable, distorted = (
-        len(check.called(verdict)) for verdict in (*CONVICTED, "corrected")
-    )
+    final = verdicts[check.called(*CONVICTED, "corrected")]
+    tied, unstable, distorted = ((final == verdict).sum() for verdict in (*CONVICTED, "corrected"))
     parts = (
         [f"{unstable} column(s) unstable"]
         if unstable and not tied
@@ -77,8 +76,8 @@ def _found(check: Findings) -> str:
     )
 
 
-def checks_note(findings: list[Findings]) -> str:
-    return " ".join(map(_found, findings)) or "The bias screen did not run."
+def checks_note(findings: list[Findings], verdicts: pd.Series) -> str:
+    return " ".join(_found(check, verdicts) for check in findings) or "The bias screen did not run."
 
 
 def advice(verdicts: pd.DataFrame, has_environments: bool, has_population: bool) -> str:
@@ -95,7 +94,7 @@ def advice(verdicts: pd.DataFrame, has_environments: bool, has_population: bool)
     ]
     return f"{count} kept column(s) are unverified. To settle them, give {' or '.join(inputs)}."
 
-# %% ../../nbs/selection/wording.ipynb #4a8123c9
+# %% ../../nbs/selection/wording.ipynb #7b72fcd1
 def listed(names: Iterable[Any]) -> str:
     shown = [str(name) for name in names]
     return ", ".join(shown[:5]) + ", ..." * (len(shown) > 5)
@@ -136,7 +135,7 @@ def population_doubts(population: Population | None, findings: list[Findings]) -
         )
     for check in findings:
         if check.alarming:
-            yield f"{_found(check)} Nothing was corrected by it. Check that both are recorded in the same way."
+            yield f"The {check.check} abstained: {check.abstained}. Nothing was corrected by it. Check that both are recorded in the same way."
 
 
 def unseen_levels(name: Any, counts: pd.Series) -> str:

@@ -86,7 +86,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #cfdbee30
+# %% ../../nbs/selection/estimator.ipynb #28fd1206
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -442,7 +442,7 @@ class PCFS(TableSelector):
         self._why_no_coefficients = wording.TOO_MANY_TERMS
         self._summary = summary(study, self.effects_, self.threshold)
         self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
-        self.screen_note_ = wording.checks_note(study.findings)
+        self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"])
         self.advice_ = wording.advice(
             verdicts, study.environments is not None, study.population is not None
         )
