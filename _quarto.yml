@@ -35,10 +35,13 @@ website:
         contents:
           - guide/choosing.ipynb
           - guide/causal.ipynb
+          - guide/intervals.ipynb
           - guide/files.ipynb
           - guide/commands.ipynb
       - section: Evidence
         contents:
+          - guide/bias.ipynb
+          - guide/prediction.ipynb
           - guide/defaults.ipynb
           - guide/performance.ipynb
           - guide/claims.ipynb
@@ -47,25 +50,46 @@ website:
       - section: Causal selection
         contents:
           - selection/estimator.ipynb
+          - selection/predictors.ipynb
           - selection/stability.ipynb
           - selection/autoencoder.ipynb
           - selection/balancing.ipynb
           - selection/lasso.ipynb
-          - selection/screen.ipynb
           - selection/loop.ipynb
+          - selection/screen.ipynb
+          - selection/weighing.ipynb
           - selection/representations.ipynb
           - selection/groups.ipynb
-          - selection/solver.ipynb
-          - selection/logistic.ipynb
-          - selection/strength.ipynb
-          - selection/significance.ipynb
-          - selection/effects.ipynb
-          - selection/dependence.ipynb
-          - selection/anchor.ipynb
           - selection/diagnostics.ipynb
-          - selection/reasons.ipynb
+          - selection/verdicts.ipynb
+          - selection/wording.ipynb
+          - selection/results.ipynb
           - selection/settings.ipynb
           - selection/footprint.ipynb
+      - section: Bias checks
+        contents:
+          - bias/population.ipynb
+          - bias/environments.ipynb
+          - bias/table.ipynb
+          - bias/findings.ipynb
+          - bias/evidence.ipynb
+          - bias/tilt.ipynb
+          - bias/slopes.ipynb
+          - bias/competition.ipynb
+          - bias/sample.ipynb
+      - section: The model
+        contents:
+          - model/problem.ipynb
+          - model/families.ipynb
+          - model/rows.ipynb
+          - model/repeats.ipynb
+          - model/effects.ipynb
+          - model/coefficients.ipynb
+          - model/covariance.ipynb
+          - model/penalised.ipynb
+          - model/newton.ipynb
+          - model/solver.ipynb
+          - model/linear.ipynb
       - section: PN, PS and PNS
         contents:
           - pns/bounds.ipynb
@@ -103,6 +127,7 @@ website:
           - data/encoding.ipynb
           - data/selector.ipynb
           - data/synthetic.ipynb
+          - data/graphs.ipynb
           - data/benchmarks.ipynb
       - section: Baselines
         contents:
@@ -117,6 +142,7 @@ website:
           - baselines/cvs.ipynb
       - section: Experiments
         contents:
+          - experiments/comparison.ipynb
           - experiments/studies.ipynb
           - experiments/metrics.ipynb
           - experiments/synthetic_study.ipynb
@@ -142,6 +168,8 @@ website:
           - cli/common.ipynb
           - cli/demo.ipynb
           - cli/select.ipynb
+          - cli/predict.ipynb
+          - cli/compare.ipynb
           - cli/pns.ipynb
           - cli/trial.ipynb
           - cli/reproduce.ipynb

@@ -75,7 +75,7 @@ def case_of(name: str, selection: str, seed: int, **options: Any) -> tuple[plant
 
 
 def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
-    """Damage is the loss on unbiased rows, above that of a ridge fitted to as many unbiased rows."""
+    """Damage is the loss on unbiased rows, above that of a ridge fitted to unbiased rows."""
     case, biased = case_of(name, selection, seed, n_rows=3600, sites=evidence == "sites")
     X, y, task, _ = case.population
     rows, test = (X.iloc[case.sample], y[case.sample]), X.iloc[case.test]
@@ -105,7 +105,7 @@ def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
 
 
 def score_table(name: str, selection: str, seed: int) -> Job:
-    """The verdicts from the sample alone. In a graph, the selection is on columns that are no cause."""
+    """The verdicts from the sample alone. In a graph, no cause is selected on."""
     is_graph = name.startswith("graph")
     case, biased = case_of(name, selection, seed, n_rows=2000 if is_graph else 5000, among="others")
     X, y, task, _ = case.population

@@ -96,7 +96,7 @@ def score_repeats(label: str, batch: int) -> Job:
 
 
 def score_continuous(columns: str, noise: str, p: int, seed: int) -> Job:
-    """1,000 rows. A fifth of the columns are causes, with effects of 0.3 to 1 against noise of 1."""
+    """A fifth of the columns are causes, with effects of 0.3 to 1 against noise of 1."""
     rng, n, k = np.random.default_rng(seed), 21_000, p // 5
     X = rng.normal(size=(n, p))
     if columns != "independent":

@@ -66,7 +66,7 @@ def simulated(name: str, rng: np.random.Generator) -> Population:
 
 
 class Case(NamedTuple):
-    """Positions in the population. The sample, the unlabelled rows and the test rows are disjoint."""
+    """Positions in the population. The sample, unlabelled and test rows are disjoint."""
 
     population: Population
     planted: list[str]

@@ -85,7 +85,7 @@ class Rivals:
         return np.eye(self.y.max() + 1)[self.y][:, 1:] if self.classes else self.y[:, None]
 
     def anchor(self, environments: np.ndarray, gamma: float = 10.0) -> np.ndarray:
-        """Anchor regression (Rothenhäusler et al., 2021). For classes, its score is then calibrated."""
+        """Anchor regression (Rothenhäusler et al., 2021). For classes, it is then calibrated."""
         x, y = (
             each
             + (gamma**0.5 - 1)

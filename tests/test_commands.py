@@ -41,8 +41,8 @@ def select(file, *flags, target="cured"):
 def test_help_imports_nothing_heavy():
     code = f"""
 import sys
-for command in ([], ["demo"], ["select"], ["predict"], ["compare"], ["pns"], ["trial"], ["reproduce"]):
-    sys.argv = ["pcfs", *command, "--help"]
+for command in ["", "demo", "select", "predict", "compare", "pns", "trial", "reproduce"]:
+    sys.argv = ["pcfs", *command.split(), "--help"]
     try:
         {ENTRY}
     except SystemExit as exit:

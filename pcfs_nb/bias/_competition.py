@@ -102,7 +102,7 @@ _SLACK, _FLOOR = 0.2, 0.01
 # Whatever cancels competition cancels each pair's by a different amount.
 _ROUGHNESS = 0.4
 
-# %% ../../nbs/bias/competition.ipynb #53de509a
+# %% ../../nbs/bias/competition.ipynb #24886738
 _N_CHAINS, _N_SWEEPS, _BURN_IN = 6, 36, 12
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
 # A pair of roles is ordinary (0), is of two tied columns (1), or has an unrelated column (2).
@@ -132,7 +132,7 @@ class _Chains:
     def density(
         self, pair: Any, kinds: np.ndarray, left: np.ndarray, shares: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
-        """The density of Ω + f fᵀ at some pairs, split on a first axis by Θ's width. `shares` is c c."""
+        """The density of Ω + f fᵀ at some pairs, for each of Θ's widths. `shares` is c c."""
         expected, scale = self.expected[pair], np.where(kinds == 2, 1, scale).astype(np.float32)
         slack = np.where((kinds == 2) & (shares == 0), _SLACK / 2, _SLACK).astype(np.float32)
         noise = (
@@ -147,7 +147,7 @@ class _Chains:
         return mix * narrowing * np.exp((gaps / variance).clip(max=120) / -2) / np.sqrt(variance)
 
     def draw_shared(self) -> tuple[np.ndarray, np.ndarray]:
-        """Draw all but the columns' own. Returns each chain's log density and chances that Θ ≠ 0."""
+        """Draw all but the columns' own. Returns log densities, and the chances of Θ ≠ 0."""
         pairs, chains, (first, second) = self.pairs, np.arange(_N_CHAINS), self.upper.nonzero()
         self.expected = np.stack(
             [pairs.expected(each) for each in _C[self.role] == 0], dtype=np.float32
@@ -172,7 +172,7 @@ class _Chains:
 
     def draw_shares(self, parts: np.ndarray, kinds: np.ndarray) -> None:
         rng, counts = self.rng, [(parts * (kinds == kind)[:, None]).sum(2).T for kind in (0, 1)]
-        large = rng.beta(1 + sum(counts)[2], 2 + sum(counts)[:2].sum(0))
+        large = rng.beta(1 + counts[0][2] + counts[1][2], 2 + (counts[0] + counts[1])[:2].sum(0))
         for kind, (n_zero, n_small, _) in enumerate(counts):
             small = rng.beta(1 + n_small, 1 + n_zero)
             self.mix[:, :, kind] = (1 - large) * (1 - small), (1 - large) * small, large

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['check_environments']
 
-# %% ../../nbs/bias/environments.ipynb #e3f9e6c0
+# %% ../../nbs/bias/environments.ipynb #79755ccc
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import optimize
 
 from ._sample import Sample, some_rows
 from ._slopes import Slopes
@@ -135,10 +135,10 @@ def _correct(
     )
     return offset, sample.variance_of_terms(terms, variance)
 
-# %% ../../nbs/bias/environments.ipynb #1374591d
+# %% ../../nbs/bias/environments.ipynb #be6f9efd
 _WORDING = {
     "unstable": "the environments change both its values and its effect (p = {p_value:.1g})",
-    "corrected": "its effect differs between environments (p = {p_value:.1g}), and only what they share was tested",
+    "corrected": "environments differ in its effect (p = {p_value:.1g}); what they share counts",
     "unsettled": "its effect differs between environments (p = {p_value:.1g})",
     "stable": "its effect holds in every environment",
 }

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from ._environments import check_environments
-from ._population import check_population
 from scipy import sparse
 
+from ._environments import check_environments
+from ._population import check_population
 from ._sample import some_rows
 from ._table import check_table
 from .findings import Findings
@@ -132,7 +132,7 @@ def read_population(population: Any, table: Any, encoded: Encoded) -> Population
         values, shares[shares > _NOTED].sort_values(ascending=False), bool((shares > _APART).any())
     )
 
-# %% ../../nbs/bias/evidence.ipynb #ac025200
+# %% ../../nbs/bias/evidence.ipynb #d0321b45
 Check = Callable[[Problem], Findings]
 CONVICTED = ("tied", "unstable")
 
@@ -176,7 +176,7 @@ def corrected(problem: Problem, findings: list[Findings], *, nuisance: bool) -> 
     """The problem with the findings' offsets."""
     offsets = [each.offset for each in findings] + [each.nuisance for each in findings if nuisance]
     offset, variance = (
-        sum(given) if (given := [part for part in parts if part is not None]) else None
+        np.sum(given, axis=0) if (given := [part for part in parts if part is not None]) else None
         for parts in (offsets, [each.offset_variance for each in findings])
     )
     if offset is None:

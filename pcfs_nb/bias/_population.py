@@ -182,10 +182,10 @@ def _clearance(tilt: Tilt, column: int) -> str:
         return "unsettled"
     return "stable" if estimate + 1.645 * error < min(0.75 * size, _SMALL_TIE) else "unverified"
 
-# %% ../../nbs/bias/population.ipynb #2504f893
+# %% ../../nbs/bias/population.ipynb #69b3fbdd
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
-    "corrected": "selection adds {distortion:.2f} to its score (z = {evidence:.1f}), which was taken off",
+    "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
     "stable": "the population shows no tie",
 }
 
@@ -244,7 +244,7 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
             "the population differs in so many ways that the label's part in them cannot be told"
         )
     elif failed:
-        abstained = "the differences from the population do not fit a selection on the label, so no correction is identified"
+        abstained = "selection on the label does not fit, so no correction is identified"
     tie, weights = _on_every_row(tilt)
     if tie.any() and not _restores(tilt, weights):
         tilt = Tilt(rows, [part for part in tilt.parts if part.side == "shift"], tilt.values)

@@ -20,16 +20,18 @@ from ..model._newton import MAX_PARAMETERS, newton
 from ..model._penalised import null_fit, residuals_of
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/sample.ipynb #f4512cde
+# %% ../../nbs/bias/sample.ipynb #27b9b88c
 def some_rows(strata: np.ndarray, limit: int) -> np.ndarray:
-    """At most about `limit` rows. The largest strata are thinned first, and the same way each time."""
+    """At most about `limit` rows. The largest strata are thinned first, always alike."""
     counts = np.bincount(strata)
     if len(strata) <= limit:
         return np.arange(len(strata))
     cap = (
         max(
-            np.searchsorted(
-                [np.minimum(counts, k * 100).sum() for k in range(limit // 100 + 1)], limit
+            int(
+                np.searchsorted(
+                    [np.minimum(counts, k * 100).sum() for k in range(limit // 100 + 1)], limit
+                )
             ),
             1,
         )
@@ -48,7 +50,7 @@ def _most_associated(problem: Problem, max_terms: int) -> np.ndarray:
     order = order[counts[order] <= max_terms]
     return problem.columns[order[counts[order].cumsum() <= max_terms]]
 
-# %% ../../nbs/bias/sample.ipynb #6eed0095
+# %% ../../nbs/bias/sample.ipynb #a12249ca
 def gram(z: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """Σ zᵢ zᵢᵀ ⊗ curvatureᵢ."""
     k = curvature.shape[1]
@@ -119,7 +121,7 @@ class Sample:
         return self.padded(scores).numpy()
 
     def variance_of_terms(self, terms: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The variances of some standardised terms' coefficients, for all of the problem's terms."""
+        """Some standardised coefficients' variances, placed among all the problem's terms."""
         whole = np.zeros((self.whole.x.n_columns, self.n_scores))
         whole[self.term_positions[terms]] = variance / self.spread[terms, None] ** 2
         return self.full_scores(whole)

@@ -16,7 +16,7 @@ from scipy import special
 
 from ._sample import Sample, gram
 
-# %% ../../nbs/bias/slopes.ipynb #8b807fd6
+# %% ../../nbs/bias/slopes.ipynb #b23a68c5
 _PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on standardised terms
 
 
@@ -119,7 +119,7 @@ class Slopes:
 
     @cached_property
     def _between(self) -> np.ndarray:
-        """Each term's sum of squares between environments: as it is, or less what other terms explain."""
+        """Each term's sum of squares between environments, or that of its unique part."""
         covariance, counts = (
             np.cov(self.z[:, :-1].T, bias=True).reshape(self.z.shape[1] - 1, -1),
             np.bincount(self.codes),
@@ -135,7 +135,7 @@ class Slopes:
         return np.max([counts @ each**2 for each in views], axis=0)
 
     def _noise(self, values: np.ndarray) -> np.ndarray:
-        """For each column of `values`: the variance of its score as measured, and as the model says."""
+        """For each column of `values`: its score's variance as measured, and as modelled."""
         pulls = (torch.from_numpy(each[:, None] * values) for each in self.w * self.residuals.T)
         measured = sum(
             self.sample.problem.by_subject(each).square().sum(0).numpy() for each in pulls
@@ -207,7 +207,7 @@ class Slopes:
         return float(self.sample.w @ self.sample.losses(self.scores))
 
     def tests(self) -> pd.DataFrame:
-        """For each column that is not free: whether its slopes differ, and whether its values do."""
+        """For each column that is not free: whether its slopes differ, and its values."""
         found, k = {}, self.sample.n_scores
         for column in np.setdiff1d(self.columns, self.freed):
             at = np.flatnonzero(self.owner == column)

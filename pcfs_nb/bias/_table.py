@@ -44,8 +44,11 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #932a3c9b
-_FIGURES = "given the label, its correlation with the likely causes is {observed:+.2f}, where a cause would show {expected:+.2f}"
+# %% ../../nbs/bias/table.ipynb #54ef5344
+_FIGURES = (
+    "given the label, its correlation with the likely causes is {observed:+.2f}, "
+    "where a cause would show {expected:+.2f}"
+)
 _WORDING = dict.fromkeys(
     ["tied", "doubtful"], "tied with probability {probability:.0%}: " + _FIGURES
 )
@@ -88,6 +91,6 @@ def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
         abstained = (
             "fewer than two columns predict the label, so none can be compared"
             if found is None
-            else "the columns' competition is too faint, or their other dependence too dense, to clear or convict one"
+            else "this table alone can neither clear nor convict a column"
         )
     return Findings("bias screen", table, _WORDING, abstained)

@@ -17,7 +17,7 @@ from scipy import special
 from ._sample import Sample, quick_fit
 from ..model._newton import newton
 
-# %% ../../nbs/bias/tilt.ipynb #697fb247
+# %% ../../nbs/bias/tilt.ipynb #868ca667
 _CURVED = 25  # columns that get a curve in the sample's own model
 
 
@@ -26,7 +26,7 @@ class Shapes:
 
     def __init__(self, sample: Sample, population: np.ndarray) -> None:
         self.sample, self.centres = sample, {}
-        self.sorted = {t: np.sort(population[:, t]) for t in np.flatnonzero(~sample.is_flag)}
+        self.sorted = {int(t): np.sort(population[:, t]) for t in np.flatnonzero(~sample.is_flag)}
         for column in sample.columns:
             self.centres[column] = 0.0
             self.centres[column] = self.of(column, population[:, sample.terms([column])])[0].mean(0)
@@ -106,7 +106,7 @@ def features(
     )
     return 0.4 * (first[:, :, None] * second[:, None]).reshape(n_rows, -1)
 
-# %% ../../nbs/bias/tilt.ipynb #e4f32121
+# %% ../../nbs/bias/tilt.ipynb #7ab6c766
 def _surprise(statistic: float, learned: np.ndarray) -> float:
     """−log p for a sum of squared normals whose variances are the eigenvalues of `learned`."""
     total, squares = max(np.trace(learned), 1e-9), max((learned * learned.T).sum(), 1e-18)
@@ -127,7 +127,7 @@ class Rows:
         self.scores, self.n = self.shapes.scores(self.z), len(sample.z)
         self.unit = sample.dispersion(self.scores[: self.n]) ** 0.5  # of τ
         self.is_population = np.arange(len(self.z)) >= self.n
-        # Rows count by the share of a subject that each is. The population is taken to be no better.
+        # Rows count by the share of a subject that each is. So do the population's.
         self.w = (
             np.append(sample.w, np.ones(len(population))) * sample.problem.effective_size / self.n
         )

@@ -227,7 +227,7 @@ def save(result: Mapping[str, Any], table: "pd.DataFrame", out: Path, *, as_json
     else:
         write_table(table, out, index=any(table.index.names))
 
-# %% ../../nbs/cli/common.ipynb #a912b085
+# %% ../../nbs/cli/common.ipynb #af49d2d0
 def load_xy(
     file: Path,
     target: str,
@@ -263,7 +263,7 @@ _COLUMNS_LISTED = 60
 def set_aside(
     X: "pd.DataFrame", y: "pd.Series", **roles: str | None
 ) -> "tuple[pd.DataFrame, dict[str, Any]]":
-    """`X` without the columns that describe its rows, and those columns by the keyword they fill."""
+    """`X` without the columns that describe its rows, and those by the keyword they fill."""
     from pcfs_nb.data._names import find_column
 
     names = {role: find_column(name, [*X.columns, y.name]) for role, name in roles.items() if name}

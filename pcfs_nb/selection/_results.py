@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from ..bias._evidence import Environments, Population, corrected
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from ..bias._evidence import Environments, Population, corrected
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
 from ..data._encoding import Encoded

@@ -94,7 +94,7 @@ def advice(verdicts: pd.DataFrame, has_environments: bool, has_population: bool)
     ]
     return f"{count} kept column(s) are unverified. To settle them, give {' or '.join(inputs)}."
 
-# %% ../../nbs/selection/wording.ipynb #7b72fcd1
+# %% ../../nbs/selection/wording.ipynb #e150602b
 def listed(names: Iterable[Any]) -> str:
     shown = [str(name) for name in names]
     return ", ".join(shown[:5]) + ", ..." * (len(shown) > 5)
@@ -135,7 +135,10 @@ def population_doubts(population: Population | None, findings: list[Findings]) -
         )
     for check in findings:
         if check.alarming:
-            yield f"The {check.check} abstained: {check.abstained}. Nothing was corrected by it. Check that both are recorded in the same way."
+            yield (
+                f"The {check.check} abstained: {check.abstained}. It corrected nothing. "
+                "Check that both are recorded in the same way."
+            )
 
 
 def unseen_levels(name: Any, counts: pd.Series) -> str:

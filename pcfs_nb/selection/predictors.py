@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from ..bias._evidence import CONVICTED, corrected
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..bias._evidence import CONVICTED, corrected
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
