@@ -96,6 +96,14 @@ def test_a_large_table_gives_the_same_in_blocks(study):
     )
 
 
+def test_a_weak_column_says_how_large_its_effect_could_be(study):
+    X, design, latent, *_ = study
+    evidence = PCFS(screen=False, balancing=None).fit(X, 40 * latent).summary().evidence["noise"]
+    fit = sm.OLS(40 * latent, sm.add_constant(design.assign(noise=X.noise))).fit()
+    expected = 2 * X.noise.std() * fit.conf_int().loc["noise"].abs().max()
+    assert float(evidence.split("up to ")[1]) == pytest.approx(expected, rel=0.05)
+
+
 def test_a_gap_is_compared_with_the_median(study):
     X, _, latent, *_ = study
     gaps = np.arange(N) % 5 == 0

@@ -132,7 +132,7 @@ def read_population(population: Any, table: Any, encoded: Encoded) -> Population
         values, shares[shares > _NOTED].sort_values(ascending=False), bool((shares > _APART).any())
     )
 
-# %% ../../nbs/bias/evidence.ipynb #d0321b45
+# %% ../../nbs/bias/evidence.ipynb #54487b75
 Check = Callable[[Problem], Findings]
 CONVICTED = ("tied", "unstable")
 
@@ -162,12 +162,19 @@ def run_checks(
     elif population is not None:
         findings.append(check_population(problem, as_matrix(population.values, problem.x.device)))
     settled = {j for each in findings for j in each.called("tied", "corrected", "stable")}
+    settled |= {
+        j
+        for each in findings
+        if "predicts" in each.columns
+        for j in each.columns.query("predicts").index
+    }
     if callable(screen) or isinstance(screen, Sequence):
         findings += _own_checks(problem, screen if isinstance(screen, Sequence) else [screen])
     elif screen:
         findings.append(check_table(problem, settled))
     if environments is not None:
-        settled |= {j for each in findings for j in each.called(*CONVICTED, "corrected")}
+        settled = {j for each in findings for j in each.called(*CONVICTED, "corrected")}
+        settled |= set(findings[0].called("stable") if population is not None else ())
         findings.append(check_environments(problem, environments.codes, settled))
     return findings
 

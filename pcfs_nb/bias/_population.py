@@ -157,11 +157,12 @@ def _added_variance(tilt: Tilt) -> np.ndarray:
     variance = (carry @ tilt.covariance[np.ix_(at, at)] * carry).sum(1)
     return sample.variance_of_terms(np.arange(len(sample.owner)), variance.reshape(-1, k))
 
-# %% ../../nbs/bias/population.ipynb #701a07ea
+# %% ../../nbs/bias/population.ipynb #55b6c453
 _SMALL_TIE = 0.5
 
 
-def _clearance(tilt: Tilt, column: int) -> str:
+def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
+    """The verdict, and whether the column is known to predict in the population too."""
     rows, terms = tilt.rows, tilt.rows.sample.terms([column])
     shift, tie = Part("shift", (column,)), Part("tie", (column,))
     shape = rows.features(tie)
@@ -179,10 +180,11 @@ def _clearance(tilt: Tilt, column: int) -> str:
     covariance = np.linalg.inv(information + np.diag([0.01] + [1.0] * (len(score) - 1)))
     estimate, error = abs((covariance @ score)[0]), covariance[0, 0] ** 0.5
     if estimate > 2.5 * error or tilt.gain([shift, tie]) > -np.log(0.01):
-        return "unsettled"
-    return "stable" if estimate + 1.645 * error < min(0.75 * size, _SMALL_TIE) else "unverified"
+        return "unsettled", False
+    bound = estimate + 1.645 * error
+    return "stable" if bound < min(0.75 * size, _SMALL_TIE) else "unverified", bound < 0.75 * size
 
-# %% ../../nbs/bias/population.ipynb #69b3fbdd
+# %% ../../nbs/bias/population.ipynb #a5e40a47
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
     "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
@@ -252,13 +254,14 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
         abstained = "the correction that fits best does not restore the population"
     ties = _own(tilt, "tie")
     table = pd.DataFrame(
-        {"verdict": "unverified", "distortion": np.nan, "evidence": np.nan}, sample.columns
+        {"verdict": "unverified", "predicts": False, "distortion": np.nan, "evidence": np.nan},
+        sample.columns,
     )
     if not abstained:
-        table["verdict"] = [
-            _clearance(tilt, column) if column not in ties else "corrected"
-            for column in sample.columns
-        ]
+        found_of = (
+            ("corrected", False) if j in ties else _clearance(tilt, j) for j in sample.columns
+        )
+        table["verdict"], table["predicts"] = zip(*found_of, strict=True)
     table.loc[failed, "verdict"] = "unsettled"
     unsure = [j for j in ties if tilt.worth(Part("tie", (j,))) < -np.log(0.05)]
     table.loc[unsure, "verdict"] = "unsettled"

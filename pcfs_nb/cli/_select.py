@@ -121,7 +121,7 @@ def _save_model(
     )
     predictor.save(path)
 
-# %% ../../nbs/cli/select.ipynb #c08bca1b
+# %% ../../nbs/cli/select.ipynb #aefb1d93
 @common.reading_flags
 def select(
     file: common.File,
@@ -174,7 +174,7 @@ def select(
         _Representation | None, Option(help="What the rows are balanced on.")
     ] = None,
     paper: Annotated[
-        _Preset | None, Option(help="Run the published algorithm, with one of its two settings.")
+        _Preset | None, Option(help="Run the paper's algorithm, with one of its two presets.")
     ] = None,
     memory_budget: Annotated[
         str | None, Option(metavar="SIZE", help="The working memory to use, such as 2GB.")

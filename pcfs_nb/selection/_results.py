@@ -6,7 +6,7 @@
 __all__ = ['FORMAT_VERSION', 'Study', 'column_names', 'signed', 'final_effects', 'summary', 'final_weights',
            'environment_effects', 'balance_table', 'input_doubts', 'doubts', 'migrated']
 
-# %% ../../nbs/selection/results.ipynb #fbfe5bac
+# %% ../../nbs/selection/results.ipynb #12beb154
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -88,11 +88,16 @@ def final_effects(study: Study, *, tested: bool) -> tuple[dict[bool, pd.DataFram
         sizes = effects.sizes * shrunk["factor"] if tested else sizes
     return tables, np.nan_to_num(signed(study, sizes))
 
-# %% ../../nbs/selection/results.ipynb #0ff85e84
+# %% ../../nbs/selection/results.ipynb #faa4cde9
 def summary(study: Study, effects: np.ndarray, threshold: float | str) -> pd.DataFrame:
     table = study.verdicts.assign(
         evidence=wording.evidence(
-            study.encoded.columns, study.verdicts, study.findings, study.level, threshold
+            study.encoded.columns,
+            study.verdicts,
+            study.findings,
+            study.level,
+            threshold,
+            study.problem.family.unit,
         ),
         effect=effects,
         round_dropped=study.verdicts["round"].astype("Int64").mask(study.verdicts["selected"]),

@@ -17,7 +17,7 @@ from ..data._encoding import Column
 from ._diagnostics import effective_sample_size
 from .loop import Round
 
-# %% ../../nbs/selection/verdicts.ipynb #6c05b87a
+# %% ../../nbs/selection/verdicts.ipynb #953263ab
 def judge(
     columns: list[Column],
     findings: list[Findings],
@@ -27,7 +27,9 @@ def judge(
 ) -> pd.DataFrame:
     """A row for each column, by position. `effect` is the lasso's, in the column's last round."""
     kinds = pd.Series([column.kind for column in columns], dtype=object)
-    table = pd.DataFrame({"kind": kinds, "reason": kinds, "effect": 0.0, "p_value": np.nan})
+    table = pd.DataFrame(
+        {"kind": kinds, "reason": kinds, "effect": 0.0, "p_value": np.nan, "bound": np.nan}
+    )
     table = table.assign(
         verdict=np.where(kinds == "duplicate", "redundant", "unusable"), round=0, place=0.0
     )

@@ -20,7 +20,7 @@ from ..model._repeats import Repeats
 from ..model._rows import Rows
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/wording.ipynb #da697c8d
+# %% ../../nbs/selection/wording.ipynb #7f4e4e1c
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
@@ -36,12 +36,15 @@ def evidence(
     findings: list[Findings],
     level: float,
     threshold: float | str,
+    unit: float,
 ) -> list[str]:
     """A sentence for each row of `verdicts`."""
     parts, last = [[column.note] for column in columns], verdicts["round"].max()
     for j, effect, p_value, number in verdicts[["effect", "p_value", "round"]].itertuples():
         if number:
             parts[j] = [_effect_evidence(effect, p_value, level, threshold)]
+            if verdicts["verdict"][j] == "weak" and np.isfinite(bound := verdicts["bound"][j]):
+                parts[j].append(f"its effect could be up to {float(f'{bound * unit:.2g}'):g}")
             parts[j] += ["among the weakest of its round"] * int(number < last)
         elif verdicts["doubtful"][j]:
             parts[j] = []

@@ -86,7 +86,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #28fd1206
+# %% ../../nbs/selection/estimator.ipynb #51ae9930
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -234,7 +234,7 @@ class PCFS(TableSelector):
 
     @classmethod
     def paper(cls, setting: Literal["synthetic", "real"], **overrides: Any) -> Self:
-        """The published algorithm with its settings for `"synthetic"` or `"real"` data.
+        """The paper's algorithm with its settings for `"synthetic"` (λ4 retuned) or `"real"` data.
 
         Any other parameter, such as `random_state`, can be given by keyword.
         """

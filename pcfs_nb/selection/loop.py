@@ -24,15 +24,16 @@ from ._weighing import Weigher
 from .balancing import Balance
 from .lasso import Lasso, weighted_lasso
 
-# %% ../../nbs/selection/loop.ipynb #19fbe703
+# %% ../../nbs/selection/loop.ipynb #28cd6a8a
 class Round(NamedTuple):
     """One round of the loop.
 
     Attributes
     ----------
     columns : DataFrame
-        Indexed by column position, strongest first: the lasso's `effect`, the `p_value` if there
-        was a test, whether the column `passes` the threshold, and whether it was `dropped`.
+        Indexed by column position, strongest first: the lasso's `effect`, the `p_value` and the
+        95% `bound` on its terms if there was a test, whether the column `passes` the threshold,
+        and whether it was `dropped`.
     balance : Balance
     lasso : Lasso
         With a row for each term of the round's columns.
