@@ -166,9 +166,9 @@ ALONE = ["two columns", "weak", "columns alone", "none"]
 STUDIES: dict[str, Study] = {
     evidence: (
         partial(score_damage, evidence),
-        list(grid(seed=range(1), name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)),
+        list(grid(seed=[first], name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)),
     )
-    for evidence in ("population", "sites")
+    for evidence, first in [("population", 1), ("sites", 0)]  # the search was last changed after 0
 }
 STUDIES["table"] = (
     score_table,

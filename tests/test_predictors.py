@@ -140,7 +140,10 @@ def test_a_bad_model_file_is_named(model, tmp_path, damage, message):
 def test_saved_predictors_of_format_1_predict_what_they_did(name):
     expected = json.loads((FORMATS / f"{name}-v1-predictions.json").read_text())
     rows = pd.DataFrame(expected["rows"])
-    for model in load_model(FORMATS / f"{name}-v1.json"), pickle.loads((FORMATS / f"{name}-v1.pickle").read_bytes()):
+    for model in (
+        load_model(FORMATS / f"{name}-v1.json"),
+        pickle.loads((FORMATS / f"{name}-v1.pickle").read_bytes()),
+    ):
         predict = getattr(model, "predict_proba", model.predict)
         np.testing.assert_allclose(predict(rows), expected["predictions"], rtol=1e-6)
 
@@ -148,7 +151,9 @@ def test_saved_predictors_of_format_1_predict_what_they_did(name):
 def test_a_saved_selector_of_format_2_opens_whole():
     selector = pickle.loads((FORMATS / "pcfs-v2.pickle").read_bytes())
     assert selector.get_feature_names_out().tolist() == ["age", "ward", "smokes"]
-    assert selector.coefficients().term[0] == "age" and selector.summary().verdict["id"] == "unusable"
+    assert (
+        selector.coefficients().term[0] == "age" and selector.summary().verdict["id"] == "unusable"
+    )
     assert set(selector.environment_effects().environment) == {0, 1}
 
 

@@ -19,8 +19,8 @@ from .findings import Findings
 from ..core._matrix import Matrix
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/population.ipynb #7308aa90
-_MAX_STEPS, _STARTS, _LEVEL, _FEW = 14, 3, 0.01, 5
+# %% ../../nbs/bias/population.ipynb #66e54223
+_MAX_STEPS, _STARTS, _LEVEL, _FEW = 14, 4, 0.01, 5
 _BASE_RATE, _SLIGHT_BASE_RATE = Part("tie"), Part("tie", kind="slight")
 
 
@@ -44,8 +44,8 @@ def _moves(tilt: Tilt) -> Iterator[set[Part]]:
     yield from ({Part("shift", pair, "product")} for pair in combinations(_own(tilt, "shift"), 2))
 
 
-def _without_stand_ins(tilt: Tilt, newest: tuple[Part, ...]) -> Tilt:
-    """The fit without a column that only stood in for one that was found later."""
+def _without_stand_ins(tilt: Tilt, newest: tuple[Part, ...] = ()) -> Tilt:
+    """The fit without the columns that only stood in for others."""
     parts = {
         j: [part for part in tilt.parts if j in part.columns and part.kind != "straight"]
         for j in _own(tilt, "shift")
@@ -53,9 +53,8 @@ def _without_stand_ins(tilt: Tilt, newest: tuple[Part, ...]) -> Tilt:
     worth = {j: tilt.worth(*own) for j, own in parts.items() if not set(own) & set(newest)}
     if not worth or min(worth.values()) > -np.log(_LEVEL):
         return tilt
-    return Tilt(
-        tilt.rows, set(tilt.parts) - set(parts[min(worth, key=worth.__getitem__)]), tilt.values
-    )
+    rest = set(tilt.parts) - set(parts[min(worth, key=worth.__getitem__)])
+    return _without_stand_ins(Tilt(tilt.rows, rest, tilt.values), newest)
 
 
 def _ranked_moves(tilt: Tilt) -> list[tuple[Part, ...]]:
@@ -75,24 +74,36 @@ def _ranked_moves(tilt: Tilt) -> list[tuple[Part, ...]]:
     return moves
 
 
+def _starts(nothing: Tilt) -> Iterator[tuple[Part, ...]]:
+    rows, moves = nothing.rows, _ranked_moves(nothing)
+    if not moves:
+        return
+    ties = [move for move in moves if len(move) == 2]
+    yield moves[0]
+    yield from ((*move, _BASE_RATE) for move in ties[:3])
+    strongest = sorted(rows.sample.columns, key=lambda j: -rows.contribution(j).std(0).max())
+    for columns in ([move[0].columns[0] for move in ties[:_STARTS]], strongest[:_STARTS]):
+        own = (Part(side, (column,)) for column in columns for side in ("shift", "tie"))
+        products = (Part("shift", pair, "product") for pair in combinations(sorted(columns), 2))
+        yield (*own, *products, _BASE_RATE if columns == strongest[:_STARTS] else _SLIGHT_BASE_RATE)
+
+
 def _search(rows: Rows) -> Tilt:
     best = nothing = Tilt(rows, [Part("shift")])
-    moves, seen = _ranked_moves(nothing), set()
-    starts = moves[:1] + [(*move, _BASE_RATE) for move in moves if len(move) == 2][:_STARTS]
-    for move in starts:
-        tilt = nothing
+    seen = set()
+    for start in _starts(nothing):
+        tilt = _without_stand_ins(Tilt(rows, [*nothing.parts, *start]))
         for _ in range(_MAX_STEPS):
-            tilt = _without_stand_ins(Tilt(rows, [*tilt.parts, *move], tilt.values), move)
             best = min(best, tilt, key=lambda each: each.cost)
             if tuple(tilt.parts) in seen or not (ranked := _ranked_moves(tilt)):
                 break
             seen.add(tuple(tilt.parts))
-            move = ranked[0]
+            tilt = _without_stand_ins(Tilt(rows, [*tilt.parts, *ranked[0]], tilt.values), ranked[0])
         if len(_own(best, "shift")) > 2 * _FEW:  # no start will bring that down to a few
             break
     return best
 
-# %% ../../nbs/bias/population.ipynb #53676bd6
+# %% ../../nbs/bias/population.ipynb #cabe9381
 def _other_products(tilt: Tilt, column: int) -> float:
     """The excess χ² of the column's tie times each other term, less two standard errors."""
     rows, part = tilt.rows, Part("tie", (column,))
@@ -112,12 +123,12 @@ _SURE = -np.log(0.002)
 
 
 def _settled(found: Tilt, overlap: float) -> tuple[Tilt, list[int]]:
-    """The fit with the ties that hold up, and the columns whose ties are not the whole story."""
+    """The fit with the ties that hold up, and the columns whose ties could not be settled."""
     rows, involved = found.rows, _own(found, "shift")
     shifts = [part for part in found.parts if part.side == "shift"]
     suspects = involved if len(involved) <= _FEW else []
     shifts += [Part("shift", pair, "product") for pair in combinations(suspects, 2)]
-    ties, failed = [Part("tie", (column,)) for column in suspects], []
+    ties = [Part("tie", (column,)) for column in suspects]
 
     def fit(*more: Part) -> Tilt:
         return Tilt(rows, [*shifts, *more], found.values)
@@ -125,21 +136,22 @@ def _settled(found: Tilt, overlap: float) -> tuple[Tilt, list[int]]:
     def evidence(tilt: Tilt) -> float:
         return max(tilt.worth(*ties), max(map(tilt.worth, ties)) - np.log(len(ties)))
 
-    if ties:
-        full = fit(*ties, _BASE_RATE)
-        failed = [
-            part
-            for part in ties
-            if _other_products(full, part.columns[0]) > max(full.worth(part), _SURE)
-        ]
-        if (
-            failed
-            or evidence(fit(*ties, _SLIGHT_BASE_RATE)) * min(2 * overlap, 1) ** 2 < _SURE
-            or evidence(full) < -np.log(0.05)
-        ):
-            ties = []
-    explained = not failed and suspects == involved
-    base_rate = [_BASE_RATE] * int(explained and fit(*ties, _BASE_RATE).worth(_BASE_RATE) > _SURE)
+    full = fit(*ties, _BASE_RATE)
+    failed = [
+        part
+        for part in ties
+        if _other_products(full, part.columns[0]) > max(full.worth(part), _SURE)
+    ]
+    moved = full.worth(_BASE_RATE) > _SURE
+    if ties and (
+        failed
+        or evidence(full if moved else fit(*ties, _SLIGHT_BASE_RATE)) * min(2 * overlap, 1) ** 2
+        < _SURE
+    ):
+        if not moved and full.worth(*ties, _BASE_RATE) > _SURE:  # the label had a part, but which?
+            failed = ties
+        ties = []
+    base_rate = [_BASE_RATE] * int(moved and not failed and suspects == involved)
     tilt = fit(*ties, *(base_rate or [_SLIGHT_BASE_RATE] * bool(ties)))
     return tilt.tightened().tightened() if ties else tilt, [part.columns[0] for part in failed]
 
@@ -157,23 +169,17 @@ def _added_variance(tilt: Tilt) -> np.ndarray:
     variance = (carry @ tilt.covariance[np.ix_(at, at)] * carry).sum(1)
     return sample.variance_of_terms(np.arange(len(sample.owner)), variance.reshape(-1, k))
 
-# %% ../../nbs/bias/population.ipynb #55b6c453
+# %% ../../nbs/bias/population.ipynb #c26459cd
 _SMALL_TIE = 0.5
 
 
 def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
     """The verdict, and whether the column is known to predict in the population too."""
-    rows, terms = tilt.rows, tilt.rows.sample.terms([column])
+    rows = tilt.rows
     shift, tie = Part("shift", (column,)), Part("tie", (column,))
     shape = rows.features(tie)
-    flat = rows.z.copy()
-    flat[:, terms] = 0
-    contribution = (
-        shape
-        @ np.linalg.lstsq(
-            np.c_[shape, np.ones(len(shape))], rows.scores - rows.shapes.scores(flat), rcond=None
-        )[0][:-1]
-    )
+    basis = np.c_[shape, np.ones(len(shape))]
+    contribution = shape @ np.linalg.lstsq(basis, rows.contribution(column), rcond=None)[0][:-1]
     size = float(contribution.std(0).max()) / rows.unit
     along = (contribution * tilt.mean).sum(1) / max(size * rows.unit, 1e-12)
     score, information = tilt.beyond(np.c_[along, rows.features(shift)])
@@ -184,7 +190,7 @@ def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
     bound = estimate + 1.645 * error
     return "stable" if bound < min(0.75 * size, _SMALL_TIE) else "unverified", bound < 0.75 * size
 
-# %% ../../nbs/bias/population.ipynb #a5e40a47
+# %% ../../nbs/bias/population.ipynb #333867a6
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
     "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
@@ -246,7 +252,7 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
             "the population differs in so many ways that the label's part in them cannot be told"
         )
     elif failed:
-        abstained = "selection on the label does not fit, so no correction is identified"
+        abstained = "no one selection on the label fits, so no correction is identified"
     tie, weights = _on_every_row(tilt)
     if tie.any() and not _restores(tilt, weights):
         tilt = Tilt(rows, [part for part in tilt.parts if part.side == "shift"], tilt.values)

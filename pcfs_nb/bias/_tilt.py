@@ -17,7 +17,7 @@ from scipy import special
 from ._sample import Sample, quick_fit
 from ..model._newton import newton
 
-# %% ../../nbs/bias/tilt.ipynb #868ca667
+# %% ../../nbs/bias/tilt.ipynb #7bafe96f
 _CURVED = 25  # columns that get a curve in the sample's own model
 
 
@@ -66,6 +66,16 @@ class Shapes:
         )
         return np.hstack([straight, *(self._polynomials(t, z[:, t])[:, :3] for t in self.curved)])
 
+    def contribution(self, terms: np.ndarray, z: np.ndarray) -> np.ndarray:
+        total, width = z[:, terms] @ self.coefficients[terms], z.shape[1]
+        for k, t in enumerate(self.curved):
+            if t in terms:
+                total += (
+                    self._polynomials(t, z[:, t])[:, :3]
+                    @ self.coefficients[width + 3 * k : width + 3 * k + 3]
+                )
+        return total
+
     def scores(self, z: np.ndarray) -> np.ndarray:
         return self._design(z) @ self.coefficients[:-1] + self.coefficients[-1]
 
@@ -106,7 +116,7 @@ def features(
     )
     return 0.4 * (first[:, :, None] * second[:, None]).reshape(n_rows, -1)
 
-# %% ../../nbs/bias/tilt.ipynb #7ab6c766
+# %% ../../nbs/bias/tilt.ipynb #20fa14ef
 def _surprise(statistic: float, learned: np.ndarray) -> float:
     """−log p for a sum of squared normals whose variances are the eigenvalues of `learned`."""
     total, squares = max(np.trace(learned), 1e-9), max((learned * learned.T).sum(), 1e-18)
@@ -134,6 +144,10 @@ class Rows:
         shapes = {j: self.shapes.of(j, self.z[:, sample.terms([j])]) for j in sample.columns}
         self.features = cache(lambda part: features(part, shapes, len(self.z)))
         self.base = self.partition(self.scores)
+
+    def contribution(self, column: int) -> np.ndarray:
+        """The part of the sample's scores that comes from `column`."""
+        return self.shapes.contribution(self.sample.terms([column]), self.z)
 
     def partition(self, scores: np.ndarray) -> np.ndarray:
         family, padded, any_label = (
