@@ -168,7 +168,7 @@ STUDIES: dict[str, Study] = {
         partial(score_damage, evidence),
         list(grid(seed=[first], name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)),
     )
-    for evidence, first in [("population", 1), ("sites", 0)]  # the search was last changed after 0
+    for evidence, first in [("population", 1), ("sites", 0)]
 }
 STUDIES["table"] = (
     score_table,

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['check_population']
 
-# %% ../../nbs/bias/population.ipynb #064397fd
-from collections.abc import Iterator
+# %% ../../nbs/bias/population.ipynb #ad754727
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -19,7 +19,7 @@ from .findings import Findings
 from ..core._matrix import Matrix
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/population.ipynb #66e54223
+# %% ../../nbs/bias/population.ipynb #bc2a3334
 _MAX_STEPS, _STARTS, _LEVEL, _FEW = 14, 4, 0.01, 5
 _BASE_RATE, _SLIGHT_BASE_RATE = Part("tie"), Part("tie", kind="slight")
 
@@ -74,36 +74,52 @@ def _ranked_moves(tilt: Tilt) -> list[tuple[Part, ...]]:
     return moves
 
 
-def _starts(nothing: Tilt) -> Iterator[tuple[Part, ...]]:
+def _tied(columns: Iterable[int]) -> tuple[Part, ...]:
+    ordered = sorted(columns)
+    own = (Part(side, (column,)) for column in ordered for side in ("shift", "tie"))
+    return *own, *(Part("shift", pair, "product") for pair in combinations(ordered, 2)), _BASE_RATE
+
+
+def _cost(tilt: Tilt) -> float:
+    """Each column must pay its way: a tie on all causes but one can mimic a tie on that one."""
+    return tilt.cost + np.log(len(tilt.rows.sample.columns) / _LEVEL) / 2 * len(_own(tilt, "shift"))
+
+
+def _starts(nothing: Tilt) -> list[Tilt]:
     rows, moves = nothing.rows, _ranked_moves(nothing)
     if not moves:
-        return
-    ties = [move for move in moves if len(move) == 2]
-    yield moves[0]
-    yield from ((*move, _BASE_RATE) for move in ties[:3])
-    strongest = sorted(rows.sample.columns, key=lambda j: -rows.contribution(j).std(0).max())
-    for columns in ([move[0].columns[0] for move in ties[:_STARTS]], strongest[:_STARTS]):
-        own = (Part(side, (column,)) for column in columns for side in ("shift", "tie"))
-        products = (Part("shift", pair, "product") for pair in combinations(sorted(columns), 2))
-        yield (*own, *products, _BASE_RATE if columns == strongest[:_STARTS] else _SLIGHT_BASE_RATE)
+        return []
+    likeliest = [move[0].columns[0] for move in moves if len(move) == 2][:_STARTS]
+    strongest = sorted(rows.sample.columns, key=lambda j: -rows.contribution(j).std(0).max())[
+        :_STARTS
+    ]
+    sets = {tuple(sorted(each)) for size in (1, 2, 3) for each in combinations(strongest, size)}
+    sets |= {tuple(sorted(likeliest[:size])) for size in (2, _STARTS)}
+    fits = sorted(
+        (Tilt(rows, [*nothing.parts, *_tied(each)]) for each in sorted(sets)),
+        key=_cost,
+    )
+    return [Tilt(rows, [*nothing.parts, *moves[0]]), *map(_without_stand_ins, fits[:2])]
 
 
-def _search(rows: Rows) -> Tilt:
-    best = nothing = Tilt(rows, [Part("shift")])
-    seen = set()
-    for start in _starts(nothing):
-        tilt = _without_stand_ins(Tilt(rows, [*nothing.parts, *start]))
+def _search(rows: Rows) -> tuple[Tilt, bool]:
+    """The most economical fit, and whether another is as good with quite another τ."""
+    fits = {(Part("shift"),): (nothing := Tilt(rows, [Part("shift")]))}
+    for tilt in _starts(nothing):
         for _ in range(_MAX_STEPS):
-            best = min(best, tilt, key=lambda each: each.cost)
-            if tuple(tilt.parts) in seen or not (ranked := _ranked_moves(tilt)):
+            if fits.setdefault(tuple(tilt.parts), tilt) is not tilt or not (
+                ranked := _ranked_moves(tilt)
+            ):
                 break
-            seen.add(tuple(tilt.parts))
             tilt = _without_stand_ins(Tilt(rows, [*tilt.parts, *ranked[0]], tilt.values), ranked[0])
-        if len(_own(best, "shift")) > 2 * _FEW:  # no start will bring that down to a few
+        if len(_own(tilt, "shift")) > 2 * _FEW:  # no start will bring that down to a few
             break
-    return best
+    best, *others = sorted(fits.values(), key=_cost)
+    tie, close = best.total("tie"), (each for each in others if _cost(each) < _cost(best) + 2)
+    gaps = (each.total("tie") - tie for each in close if _own(each, "tie") and _own(best, "tie"))
+    return best, any(gap.std() > tie.std() for gap in gaps)
 
-# %% ../../nbs/bias/population.ipynb #cabe9381
+# %% ../../nbs/bias/population.ipynb #27794674
 def _other_products(tilt: Tilt, column: int) -> float:
     """The excess χ² of the column's tie times each other term, less two standard errors."""
     rows, part = tilt.rows, Part("tie", (column,))
@@ -122,7 +138,7 @@ def _other_products(tilt: Tilt, column: int) -> float:
 _SURE = -np.log(0.002)
 
 
-def _settled(found: Tilt, overlap: float) -> tuple[Tilt, list[int]]:
+def _settled(found: Tilt, overlap: float, ambiguous: bool) -> tuple[Tilt, list[int]]:
     """The fit with the ties that hold up, and the columns whose ties could not be settled."""
     rows, involved = found.rows, _own(found, "shift")
     shifts = [part for part in found.parts if part.side == "shift"]
@@ -140,7 +156,7 @@ def _settled(found: Tilt, overlap: float) -> tuple[Tilt, list[int]]:
     failed = [
         part
         for part in ties
-        if _other_products(full, part.columns[0]) > max(full.worth(part), _SURE)
+        if ambiguous or _other_products(full, part.columns[0]) > max(full.worth(part), _SURE)
     ]
     moved = full.worth(_BASE_RATE) > _SURE
     if ties and (
@@ -190,7 +206,7 @@ def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
     bound = estimate + 1.645 * error
     return "stable" if bound < min(0.75 * size, _SMALL_TIE) else "unverified", bound < 0.75 * size
 
-# %% ../../nbs/bias/population.ipynb #333867a6
+# %% ../../nbs/bias/population.ipynb #7a2c5554
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
     "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
@@ -235,7 +251,7 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
         return Findings(name, abstained="there are too few rows")
     chosen = population.rows(some_rows(np.zeros(population.n_rows, dtype=int), _MAX_ROWS))
     rows = Rows(sample, sample.standardised(chosen.columns(sample.term_positions)))
-    found = _search(rows)
+    found, ambiguous = _search(rows)
     ratios = np.exp(found.log_ratio[: rows.n] - found.log_ratio[: rows.n].max())
     apart = np.mean(
         special.expit(found.log_ratio[rows.n :] - np.log(rows.is_population.sum() / rows.n)) > 0.99
@@ -245,7 +261,7 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
         return Findings(
             name, abstained="the sample and the population hardly overlap", alarming=True
         )
-    tilt, failed = _settled(found, overlap)
+    tilt, failed = _settled(found, overlap, ambiguous)
     abstained = ""
     if len(_own(found, "shift")) > _FEW:
         abstained = (
