@@ -135,7 +135,7 @@ def _correct(
     )
     return offset, sample.variance_of_terms(terms, variance)
 
-# %% ../../nbs/bias/environments.ipynb #be6f9efd
+# %% ../../nbs/bias/environments.ipynb #834ca1c6
 _WORDING = {
     "unstable": "the environments change both its values and its effect (p = {p_value:.1g})",
     "corrected": "environments differ in its effect (p = {p_value:.1g}); what they share counts",
@@ -148,10 +148,17 @@ def check_environments(
     problem: Problem, codes: np.ndarray, settled: Collection[int] = ()
 ) -> Findings:
     """Compare slopes between the environments `codes`. Columns in `settled` are not corrected."""
-    sample = Sample(problem, some_rows(codes, 100_000))
+    sample = Sample(problem._straight(), some_rows(codes, 100_000, problem))
     if not len(sample.columns):
         return Findings("environment check", abstained="there are too few rows")
-    start = Slopes(sample, codes[sample.rows])
+    rows = problem.only(list(problem.shapes)).x.rows(sample.rows) if problem.shapes else None
+    owner = problem.owner[np.isin(problem.owner, list(problem.shapes))]
+    shapes = [
+        (shape.columns, 2 * rows.columns(np.flatnonzero(owner == j)).dense().cpu().numpy())
+        for j, shape in problem.shapes.items()
+        if rows is not None
+    ]
+    start = Slopes(sample, codes[sample.rows], shapes)
     rest, readings = _without_readings(start)
     slopes, table = _search(rest)
     table = pd.concat([table, readings]).sort_index()

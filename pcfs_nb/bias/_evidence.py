@@ -132,7 +132,7 @@ def read_population(population: Any, table: Any, encoded: Encoded) -> Population
         values, shares[shares > _NOTED].sort_values(ascending=False), bool((shares > _APART).any())
     )
 
-# %% ../../nbs/bias/evidence.ipynb #54487b75
+# %% ../../nbs/bias/evidence.ipynb #1ebf820e
 Check = Callable[[Problem], Findings]
 CONVICTED = ("tied", "unstable")
 
@@ -152,6 +152,7 @@ def run_checks(
     screen: bool | Check | Sequence[Check],
     environments: Environments | None,
     population: Population | None,
+    add_shapes: Callable[[Problem], Problem],
 ) -> list[Findings]:
     findings: list[Findings] = []
     if not problem.x.n_columns:
@@ -175,7 +176,7 @@ def run_checks(
     if environments is not None:
         settled = {j for each in findings for j in each.called(*CONVICTED, "corrected")}
         settled |= set(findings[0].called("stable") if population is not None else ())
-        findings.append(check_environments(problem, environments.codes, settled))
+        findings.append(check_environments(add_shapes(problem), environments.codes, settled))
     return findings
 
 

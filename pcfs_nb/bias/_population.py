@@ -206,7 +206,7 @@ def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
     bound = estimate + 1.645 * error
     return "stable" if bound < min(0.75 * size, _SMALL_TIE) else "unverified", bound < 0.75 * size
 
-# %% ../../nbs/bias/population.ipynb #7a2c5554
+# %% ../../nbs/bias/population.ipynb #0302e0b3
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
     "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
@@ -246,7 +246,9 @@ def _restores(tilt: Tilt, weights: np.ndarray) -> bool:
 def check_population(problem: Problem, population: Matrix) -> Findings:
     """Compare the sample with unlabelled rows that have the same terms."""
     name, n_rows = "population check", problem.x.n_rows
-    sample = Sample(problem, some_rows(np.zeros(n_rows, dtype=int), _MAX_ROWS), max_terms=150)
+    sample = Sample(
+        problem, some_rows(np.zeros(n_rows, dtype=int), _MAX_ROWS, problem), max_terms=150
+    )
     if not len(sample.columns):
         return Findings(name, abstained="there are too few rows")
     chosen = population.rows(some_rows(np.zeros(population.n_rows, dtype=int), _MAX_ROWS))

@@ -20,9 +20,12 @@ from ..model._newton import MAX_PARAMETERS, newton
 from ..model._penalised import null_fit, residuals_of
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/sample.ipynb #27b9b88c
-def some_rows(strata: np.ndarray, limit: int) -> np.ndarray:
-    """At most about `limit` rows. The largest strata are thinned first, always alike."""
+# %% ../../nbs/bias/sample.ipynb #ac040b0b
+def some_rows(strata: np.ndarray, limit: int, problem: Problem | None = None) -> np.ndarray:
+    """At most about `limit` rows. The largest strata are thinned first, always alike.
+
+    Given their `problem`, the choice does not depend on the order of the rows.
+    """
     counts = np.bincount(strata)
     if len(strata) <= limit:
         return np.arange(len(strata))
@@ -37,7 +40,10 @@ def some_rows(strata: np.ndarray, limit: int) -> np.ndarray:
         )
         * 100
     )
-    return np.flatnonzero(np.random.default_rng(0).random(len(strata)) < cap / counts[strata])
+    draws = np.random.default_rng(0).random(len(strata))
+    if problem is not None:
+        draws[problem._order] = draws.copy()
+    return np.flatnonzero(draws < cap / counts[strata])
 
 
 def _most_associated(problem: Problem, max_terms: int) -> np.ndarray:
@@ -50,7 +56,7 @@ def _most_associated(problem: Problem, max_terms: int) -> np.ndarray:
     order = order[counts[order] <= max_terms]
     return problem.columns[order[counts[order].cumsum() <= max_terms]]
 
-# %% ../../nbs/bias/sample.ipynb #a12249ca
+# %% ../../nbs/bias/sample.ipynb #9ea496de
 def gram(z: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """Σ zᵢ zᵢᵀ ⊗ curvatureᵢ."""
     k = curvature.shape[1]
@@ -68,7 +74,9 @@ class Sample:
     ) -> None:
         self.whole, self.family = problem, problem.family
         self.rows = (
-            some_rows(np.zeros(problem.x.n_rows, dtype=int), 100_000) if rows is None else rows
+            some_rows(np.zeros(problem.x.n_rows, dtype=int), 100_000, problem)
+            if rows is None
+            else rows
         )
         self.n_scores = self.family.n_scores - self.family.n_baselines
         part = problem if len(self.rows) == problem.x.n_rows else problem.rows(self.rows)

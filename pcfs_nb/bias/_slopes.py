@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Slopes']
 
-# %% ../../nbs/bias/slopes.ipynb #f063c6f9
-from collections.abc import Collection, Iterator
+# %% ../../nbs/bias/slopes.ipynb #0fb0b882
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,17 +16,22 @@ from scipy import special
 
 from ._sample import Sample, gram
 
-# %% ../../nbs/bias/slopes.ipynb #b23a68c5
+# %% ../../nbs/bias/slopes.ipynb #cff0fde0
 _PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on standardised terms
+_SHAPE = 2**40  # an owner that is no column
 
 
 class Slopes:
-    """A fit to the sample's `columns`. Parameters run term by term, with the intercept last."""
+    """A fit to the sample's `columns`. Parameters run term by term, with the intercept last.
+
+    `shapes` are the columns and terms of curves and pairs, which all environments share.
+    """
 
     def __init__(
         self,
         sample: Sample,
         codes: np.ndarray,
+        shapes: Sequence[tuple[tuple[int, ...], np.ndarray]] = (),
         columns: np.ndarray | None = None,
         freed: tuple[int, ...] = (),
         start: np.ndarray | None = None,
@@ -34,10 +39,11 @@ class Slopes:
         self.sample, self.codes, self.freed = sample, codes, freed
         self.columns = sample.columns if columns is None else columns
         terms, k = sample.terms(self.columns), sample.n_scores
-        self.z, self.owner = (
-            np.c_[sample.z[:, terms], np.ones(len(codes))],
-            np.append(sample.owner[terms], -1).repeat(k),
-        )
+        self.shapes, self.n_terms = shapes, len(terms)
+        shared = [values for own, values in shapes if np.isin(own, self.columns).all()]
+        self.z = np.hstack([sample.z[:, terms], *shared, np.ones((len(codes), 1))])
+        owners = sample.owner[terms], np.full(self.z.shape[1] - len(terms) - 1, _SHAPE), [-1]
+        self.owner = np.concatenate(owners).repeat(k)
         self.members = [np.flatnonzero(codes == e) for e in range(codes.max() + 1)]
         self.free = np.flatnonzero(np.isin(self.owner, [-1, *freed]))
         self.prior = np.diag(np.where(self.owner[self.free] < 0, _INTERCEPT_PRIOR, _PRIOR))
@@ -49,10 +55,17 @@ class Slopes:
         self._measure()
 
     def freeing(self, column: int) -> "Slopes":
-        return Slopes(self.sample, self.codes, self.columns, (*self.freed, column), self.point)
+        return Slopes(
+            self.sample, self.codes, self.shapes, self.columns, (*self.freed, column), self.point
+        )
 
     def without(self, columns: Collection[int]) -> "Slopes":
-        return Slopes(self.sample, self.codes, self.columns[~np.isin(self.columns, list(columns))])
+        return Slopes(
+            self.sample,
+            self.codes,
+            self.shapes,
+            self.columns[~np.isin(self.columns, list(columns))],
+        )
 
     def _scores(self, point: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(self.z), self.sample.n_scores))
@@ -120,13 +133,9 @@ class Slopes:
     @cached_property
     def _between(self) -> np.ndarray:
         """Each term's sum of squares between environments, or that of its unique part."""
-        covariance, counts = (
-            np.cov(self.z[:, :-1].T, bias=True).reshape(self.z.shape[1] - 1, -1),
-            np.bincount(self.codes),
-        )
-        means = np.stack([self.z[rows, :-1].mean(0) for rows in self.members]) - self.z[
-            :, :-1
-        ].mean(0)
+        z, counts = self.z[:, : self.n_terms], np.bincount(self.codes)
+        covariance = np.cov(z.T, bias=True).reshape(self.n_terms, -1)
+        means = np.stack([z[rows].mean(0) for rows in self.members]) - z.mean(0)
         unique = np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance)))
         views = (
             means / np.sqrt(covariance.diagonal() + 1e-12),

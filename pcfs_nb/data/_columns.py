@@ -45,7 +45,7 @@ def _are_date_numbers(values: np.ndarray, low: float, high: float, name: object)
     month, day = divmod(values % 10_000, 100)
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (day % 1 == 0)).all())
 
-# %% ../../nbs/data/columns.ipynb #f6e6cb3c
+# %% ../../nbs/data/columns.ipynb #4249c9bc
 _NAMED_ID_KIND = "identifier", "it is named like an id and its values rarely repeat"
 
 
@@ -72,7 +72,8 @@ def number_kind(values: np.ndarray, name: object = None) -> tuple[str, str]:
         return _DATE_KIND
     if n >= _MIN_ROWS and span > n / 20 and (values % 1 == 0).all():
         distinct = len(pd.unique(values))
-        if distinct == n and span <= 1.25 * n:
+        rising = np.diff(values.astype(float)) > 0
+        if distinct == n and span <= 1.25 * n and (rising.all() or not rising.any()):
             return "identifier", "it numbers the rows"
         if _is_named_id(name, distinct, n):
             return _NAMED_ID_KIND

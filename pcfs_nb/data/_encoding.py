@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['spell', 'Recipe', 'count_terms', 'Encoder', 'Column', 'Encoded', 'encode_table']
 
-# %% ../../nbs/data/encoding.ipynb #bf3c6ade
+# %% ../../nbs/data/encoding.ipynb #15ea6b8a
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ from scipy import sparse
 
 from ..core.errors import InputError
 from ._columns import USABLE, as_numbers, column_kind, number_kind
+from ._shapes import Shape
+from ._wild import Wild, find_wild
 
 # %% ../../nbs/data/encoding.ipynb #a0460069
 class _Cells(NamedTuple):
@@ -80,7 +82,7 @@ def _finite_numbers(values: Any, name: Any) -> np.ndarray:
         )
     return values
 
-# %% ../../nbs/data/encoding.ipynb #1f070ccb
+# %% ../../nbs/data/encoding.ipynb #5a6f13d9
 @dataclass(frozen=True)
 class Recipe:
     """How one column becomes terms."""
@@ -97,11 +99,17 @@ class Recipe:
     pooled: tuple[str, ...] = ()
     gaps: bool = False
     averages: tuple[float, ...] = ()
+    wild: tuple[Wild, ...] = ()
+    set_aside: bool = False  # it holds numbers, which were taken for ids or dates
 
     def terms(self, cells: _Cells, n_rows: int) -> list[_Cells]:
         if self.reads == "nothing":
             return []
-        if self.reads == "number" and cells.rows is not None and not (self.centre or self.gaps):
+        if (
+            self.reads == "number"
+            and cells.rows is not None
+            and not (self.centre or self.gaps or self.wild)
+        ):
             return [_Cells(self._encode(cells.values)[0], cells.rows)]
         return [_Cells(term) for term in self._encode(cells.whole(n_rows).values)]
 
@@ -110,7 +118,7 @@ class Recipe:
         if self.reads == "presence":
             return [~missing]
         if self.reads == "number":
-            terms, unknown = [self._scaled(_finite_numbers(values, self.name), missing)], missing
+            terms, unknown = self._numbers(_finite_numbers(values, self.name), missing), missing
         else:
             codes = pd.Index(self.levels + self.pooled).get_indexer(_spelled(values))
             terms, unknown = [codes == k for k in range(1, len(self.levels))], codes < 0
@@ -120,6 +128,15 @@ class Recipe:
         if unknown.any():
             pairs = zip(self.averages, terms, strict=True)
             return [np.where(unknown, np.float32(average), term) for average, term in pairs]
+        return terms
+
+    def _numbers(self, values: np.ndarray, missing: np.ndarray) -> list[np.ndarray]:
+        terms = [self._scaled(values, missing)]
+        for end in self.wild:
+            beyond = end.holds(values)
+            terms[0][beyond] = 0
+            share = (values / 2 - self.centre / 2) / (end.farthest / 2 - self.centre / 2)
+            terms.append(np.where(beyond, share.clip(max=1e30), 0).astype(np.float32))
         return terms
 
     def _scaled(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -143,12 +160,18 @@ class Recipe:
             base = str(self.centre) if isinstance(self.centre, bool) else f"{self.centre:g}"
             is_flag = self.high is not None and unit == 1
             terms = [(name, base if is_flag else None, unit)]
+            terms += [
+                (f"{name} = {end.farthest:g}", base, 1.0)
+                if end.nearest == end.farthest
+                else (f"{name} from {end.nearest:g} on", None, end.farthest - self.centre)
+                for end in self.wild
+            ]
         else:
             base, others = self.levels[0], self.levels[1:] + ("(rare)",) * bool(self.pooled)
             terms = [(f"{name} = {level}", base, 1.0) for level in others]
         return terms + [(f"{name} is missing", base, 1.0)] * self.gaps
 
-# %% ../../nbs/data/encoding.ipynb #b492cfba
+# %% ../../nbs/data/encoding.ipynb #c46d09c2
 def _centre(values: np.ndarray, weights: np.ndarray | None) -> float:
     """The value above which the rows split most evenly."""
     if weights is None:
@@ -166,7 +189,7 @@ def _presence(name: Any) -> Recipe:
     return Recipe(name, "binary", "one value, or missing", "presence")
 
 
-def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None) -> Recipe:
+def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None, tame: bool) -> Recipe:
     missing = np.isnan(_finite_numbers(values, name))
     if gaps := bool(missing.any()):
         values, weights = values[~missing], None if weights is None else weights[~missing]
@@ -178,14 +201,20 @@ def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None) ->
         return (
             _presence(name)
             if kind == "constant" and gaps and len(values)
-            else Recipe(name, kind, note)
+            else Recipe(name, kind, note, set_aside=kind != "constant")
         )
+    if wild := find_wild(*np.unique(values, return_counts=True)) if tame else ():
+        usual = ~np.any([end.holds(values) for end in wild], axis=0)
+        if values[usual].min() < values[usual].max():
+            values, weights = values[usual], None if weights is None else weights[usual]
+        else:
+            wild = ()
     centre = _centre(values, weights)
     centred = values.astype(float) - centre
     centred /= (peak := float(np.abs(centred).max()))  # so that squares cannot overflow
     centred -= np.average(centred, weights=weights)
     spread = 2 * float(np.average(centred**2, weights=weights)) ** 0.5
-    return Recipe(name, kind, note, "number", centre, None, peak, spread, gaps=gaps)
+    return Recipe(name, kind, note, "number", centre, None, peak, spread, gaps=gaps, wild=wild)
 
 # %% ../../nbs/data/encoding.ipynb #0c1001be
 def _sparse_recipe(name: Any, values: np.ndarray, shares: np.ndarray) -> Recipe | None:
@@ -227,7 +256,10 @@ def _level_recipe(name: Any, column: pd.Series) -> Recipe:
         name, kind, note, "levels", levels=levels[:n_own], pooled=levels[n_own:], gaps=gaps
     )
 
-# %% ../../nbs/data/encoding.ipynb #6375782c
+# %% ../../nbs/data/encoding.ipynb #3813f7cf
+_COMPARED = 2000  # rows
+
+
 def _fingerprint(terms: list[_Cells], n: int) -> frozenset[bytes]:
     digests = []
     for term in terms:
@@ -238,11 +270,21 @@ def _fingerprint(terms: list[_Cells], n: int) -> frozenset[bytes]:
                 rows = np.flatnonzero(values ^ (ones > n or (ones == n and values[0])))
             content = rows.astype(np.int32).tobytes()
         else:
-            content = values.astype(np.float16).tobytes() + (
-                b"" if rows is None else rows.tobytes()
-            )
+            steps = np.sign(np.diff(values[:_COMPARED], prepend=values[0])).astype(np.int8)
+            content = (steps * steps[np.abs(steps).argmax()]).tobytes()
+            content += b"" if rows is None else rows.tobytes()
         digests.append(hashlib.sha256(content).digest())
     return frozenset(digests)
+
+
+def _same_numbers(first: list[_Cells], second: list[_Cells]) -> bool:
+    mine, theirs = (terms[0].values for terms in (first, second))
+    if mine.dtype == bool or theirs.dtype == bool:
+        return mine.dtype == theirs.dtype
+    if first[0].rows is not None:
+        return bool(np.allclose(mine, theirs, rtol=1e-5))
+    mine, theirs = (each - each.mean(dtype=float) for each in (mine, theirs))
+    return bool(min(np.abs(mine - theirs).max(), np.abs(mine + theirs).max()) < 1e-4)
 
 # %% ../../nbs/data/encoding.ipynb #ad4b34f7
 def count_terms(X: Any) -> int:
@@ -257,7 +299,7 @@ def count_terms(X: Any) -> int:
             total += min(levels, _MAX_LEVELS + 1)
     return max(total, 1)
 
-# %% ../../nbs/data/encoding.ipynb #1c9b526c
+# %% ../../nbs/data/encoding.ipynb #8f7d3ac6
 def _stack(terms: list[_Cells], n: int, *, as_sparse: bool) -> Any:
     if not as_sparse or not terms:
         values = np.empty((len(terms), n), dtype=np.float32)
@@ -276,10 +318,17 @@ class Encoder:
     """The recipes of a fitted table, which encode new rows with the same columns."""
 
     recipes: tuple[Recipe, ...]
+    shapes: tuple[Shape, ...] = ()  # their owners are numbered after the columns
 
     def transform(self, X: Any) -> Any:
         pairs, n_rows = zip(self.recipes, _split(X), strict=True), X.shape[0]
-        terms = [term for recipe, (_, cells) in pairs for term in recipe.terms(cells, n_rows)]
+        own = [recipe.terms(cells, n_rows) for recipe, (_, cells) in pairs]
+        terms = [term for each in own for term in each]
+        for shape in self.shapes:
+            values = shape.values(
+                lambda j: _stack([t.whole(n_rows) for t in own[j]], n_rows, as_sparse=False)
+            )
+            terms += map(_Cells, values.T)
         return _stack(terms, n_rows, as_sparse=sparse.issparse(X))
 
     def unseen(self, X: Any) -> Iterator[tuple[Any, pd.Series]]:
@@ -291,7 +340,7 @@ class Encoder:
                     yield recipe.name, new
 
     def terms(self) -> pd.DataFrame:
-        """A row for each term: its `owner`, `column`, `term`, `reference` and `unit`."""
+        """Each column's terms, a row each: `owner`, `column`, `term`, `reference` and `unit`."""
         rows = [(j, r.name, *term) for j, r in enumerate(self.recipes) for term in r.describe()]
         return pd.DataFrame(rows, columns=["owner", "column", "term", "reference", "unit"])
 
@@ -299,17 +348,19 @@ class Encoder:
         """The encoder that gives the terms of these positions alone."""
         kept = set(columns)
         return Encoder(
-            tuple(r if j in kept else Recipe(r.name, r.kind) for j, r in enumerate(self.recipes))
+            tuple(r if j in kept else Recipe(r.name, r.kind) for j, r in enumerate(self.recipes)),
+            tuple(each for j, each in enumerate(self.shapes, len(self.recipes)) if j in kept),
         )
 
     @classmethod
-    def from_json(cls, recipes: list[Mapping[str, Any]]) -> "Encoder":
-        fields: Iterator[dict[str, Any]] = (
-            {k: tuple(v) if isinstance(v, list) else v for k, v in r.items()} for r in recipes
-        )
-        return cls(tuple(Recipe(**each) for each in fields))
+    def from_json(cls, recipes: list[Mapping[str, Any]], shapes: list[Any]) -> "Encoder":
+        def recipe(saved: Mapping[str, Any]) -> Recipe:
+            fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()}
+            return Recipe(**fields | {"wild": tuple(Wild(*end) for end in saved.get("wild", ()))})
 
-# %% ../../nbs/data/encoding.ipynb #c2c96783
+        return cls(tuple(map(recipe, recipes)), tuple(map(Shape.from_json, shapes)))
+
+# %% ../../nbs/data/encoding.ipynb #04e709b4
 class Column(NamedTuple):
     """What became of one original column."""
 
@@ -327,20 +378,25 @@ class Encoded:
     values: Any  # float32: an ndarray, or CSR if the input was sparse
     owner: np.ndarray
     terms: list[str]
+    twins: dict[int, int]  # for each duplicate, the column that stands for it
 
-# %% ../../nbs/data/encoding.ipynb #ef40a19e
+# %% ../../nbs/data/encoding.ipynb #07521267
 def _learn(
-    name: Any, cells: _Cells, n_rows: int, shares: np.ndarray | None
+    name: Any, cells: _Cells, n_rows: int, shares: np.ndarray | None, tame: bool
 ) -> tuple[Recipe, list[_Cells]]:
     recipe = None
     if cells.rows is not None:
         own = np.full(len(cells.rows), 1 / n_rows) if shares is None else shares[cells.rows]
         recipe = _sparse_recipe(name, cells.values, own)
+        if tame and recipe is not None and recipe.kind == "continuous":
+            distinct, counts = np.unique(cells.values, return_counts=True)
+            if find_wild(np.append(0, distinct), np.append(n_rows - len(own), counts)):
+                recipe = None
     if isinstance(cells.values, pd.Series):
         recipe = _level_recipe(name, cells.values)
     elif recipe is None:
         cells = cells.whole(n_rows)
-        recipe = _number_recipe(name, cells.values, shares)
+        recipe = _number_recipe(name, cells.values, shares, tame)
     terms = recipe.terms(cells, n_rows)
     averages = (
         values.sum(dtype=float) / n_rows
@@ -352,19 +408,26 @@ def _learn(
 
 
 def encode_table(
-    X: Any, *, first: tuple[int, ...] = (), weights: np.ndarray | None = None
+    X: Any, *, first: tuple[int, ...] = (), weights: np.ndarray | None = None, tame: bool = False
 ) -> Encoded:
     """Fit an encoder to a 2-D array, sparse matrix or DataFrame, and encode it.
 
-    Among duplicates, a column at a position in `first` is preferred to an earlier one.
+    Among duplicates, a column at a position in `first` is preferred to an earlier one. With
+    `tame`, wild values get terms of their own.
     """
     n, shares = X.shape[0], None if weights is None else weights / weights.sum()
-    found = [_learn(name, cells, n, shares) for name, cells in _split(X)]
-    seen: dict[frozenset[bytes], int] = {}
-    for j in [*first, *range(len(found))]:
+    found = [_learn(name, cells, n, shares, tame) for name, cells in _split(X)]
+    seen: dict[frozenset[bytes], list[int]] = {}
+    twins = {}
+    for j in dict.fromkeys([*first, *range(len(found))]):
         recipe, terms = found[j]
-        if terms and (twin := seen.setdefault(_fingerprint(terms, n), j)) != j:
-            note = f"it repeats column {found[twin][0].name!r}"
+        alike = seen.setdefault(_fingerprint(terms, n), []) if terms else []
+        if (
+            twin := next((k for k in alike[:20] if _same_numbers(found[k][1], terms)), None)
+        ) is None:
+            alike.append(j)
+        else:
+            note, twins[j] = f"it repeats column {found[twin][0].name!r}", twin
             found[j] = Recipe(recipe.name, "duplicate", note), []
     encoder = Encoder(tuple(recipe for recipe, _ in found))
     described = encoder.terms()
@@ -374,4 +437,5 @@ def encode_table(
         _stack([term for _, terms in found for term in terms], n, as_sparse=sparse.issparse(X)),
         described["owner"].to_numpy(dtype=np.intp),
         described["term"].tolist(),
+        twins,
     )

@@ -41,7 +41,7 @@ def shrinkage(effects: Effects, levels: pd.Series) -> pd.DataFrame:
             table.loc[column, ["factor", "inner", "outer"]] = factors
     return table
 
-# %% ../../nbs/model/coefficients.ipynb #1b3e6d47
+# %% ../../nbs/model/coefficients.ipynb #b308b95a
 def coefficient_table(
     effects: Effects,
     terms: pd.DataFrame,
@@ -62,7 +62,7 @@ def coefficient_table(
         coefficient=scale * factor * estimate,
         lower=scale * (factor * estimate - reach * np.sqrt(variance + along * (below**2 - 1))),
         upper=scale * (factor * estimate + reach * np.sqrt(variance + along * (above**2 - 1))),
-        p_value=wald_p_values(estimate**2 / variance, np.ones(1), effects.df),
+        p_value=wald_p_values(estimate**2 / variance.clip(1e-300), np.ones(1), effects.df),
     )
     if family.ratio:
         with np.errstate(over="ignore"):

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['LEVEL', 'column_sizes', 'wald_p_values', 'Effects', 'lasso_effects', 'backward_tests', 'choose']
 
-# %% ../../nbs/model/effects.ipynb #4d9a4807
-from dataclasses import dataclass, replace
+# %% ../../nbs/model/effects.ipynb #d617dea1
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -34,7 +35,7 @@ def column_sizes(problem: Problem, coefficients: Tensor) -> pd.Series:
     negative = (leading.shape[1] == 1) & (leading[:, 0] < 0)
     return pd.Series(np.where(negative, -sizes, sizes), problem.columns)
 
-# %% ../../nbs/model/effects.ipynb #e848bd76
+# %% ../../nbs/model/effects.ipynb #acb25a1e
 def wald_p_values(statistics: np.ndarray, counts: np.ndarray, df: float) -> np.ndarray:
     if np.isinf(df):
         return special.chdtrc(counts, statistics.clip(0))
@@ -53,6 +54,7 @@ class Effects:
     covariance: np.ndarray
     inverse_curvature: np.ndarray
     df: float
+    looks: Mapping[int, float] = field(default_factory=dict)  # see `Shape`
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The columns that have coefficients, their Wald statistics and their numbers of terms."""
@@ -72,6 +74,12 @@ class Effects:
         p_values = wald_p_values(statistics, counts, self.df) * len(self.coefficients)
         return pd.Series(p_values.clip(max=1), columns)
 
+    def adjusted_p_values(self) -> tuple[np.ndarray, np.ndarray]:
+        """Owners and their p-values, multiplied by the number of looks. They may exceed 1."""
+        columns, statistics, counts = self.statistics()
+        looks = np.array([self.looks.get(j, 1) for j in columns]) * len(self.coefficients)
+        return columns, wald_p_values(statistics, counts, self.df) * looks
+
     def without(self, column: int) -> "Effects":
         """The effects as if refitted without `column`, by algebra on the small matrices."""
         gone, kept = np.flatnonzero(self.owner == column), np.flatnonzero(self.owner != column)
@@ -89,7 +97,7 @@ class Effects:
             inverse_curvature=project(self.inverse_curvature)[:, kept],
         )
 
-# %% ../../nbs/model/effects.ipynb #7822b128
+# %% ../../nbs/model/effects.ipynb #ddf87489
 def _ranked_sizes(problem: Problem, fit: Fit) -> pd.Series:
     sizes, spread = column_sizes(problem, fit.coefficients), problem.x.moments(problem.weights)[1]
     slopes = problem.x.transposed_times(residuals_of(problem, fit)).abs().amax(1) / spread
@@ -126,39 +134,43 @@ def lasso_effects(problem: Problem, fit: Fit, *, test: bool) -> Effects:
         )
         parts.append((estimate, covariance[:-1, :-1] / units + added, inverse[:-1, :-1] / units))
     coefficients, covariances, inverses = map(np.stack, zip(*parts, strict=True))
-    return Effects(sizes, tested.owner, coefficients, covariances, inverses, df)
+    looks = {j: shape.looks for j, shape in problem.shapes.items()}
+    return Effects(sizes, tested.owner, coefficients, covariances, inverses, df, looks)
 
-# %% ../../nbs/model/effects.ipynb #40061ffd
+# %% ../../nbs/model/effects.ipynb #a83f2049
 LEVEL = 0.05
 
 
-def backward_tests(effects: Effects, level: float) -> pd.DataFrame:
+def backward_tests(effects: Effects, level: float, step_up: bool = False) -> pd.DataFrame:
     """Each column's `p_value` when it was removed, or at the end, and the `bound` on its terms.
 
     The bound is the largest size within a term's 95% interval. Both are NaN without coefficients.
     """
-    found = {}
+    found, limit = {}, level
     while len(effects.owner):
-        current = effects.p_values()
+        columns, current = effects.adjusted_p_values()
         errors = effects.covariance.diagonal(axis1=1, axis2=2).clip(0) ** 0.5
         bounds = (np.abs(effects.coefficients) + 1.96 * errors).max(0)
-        last = current.max() <= level
-        for column in current.index if last else [current.idxmax()]:
-            found[column] = current[column], bounds[effects.owner == column].max()
+        limit = level * (max(sum(j not in effects.looks for j in columns), 1) if step_up else 1)
+        last = current.max() <= limit
+        for k in range(len(columns)) if last else [current.argmax()]:
+            found[columns[k]] = min(current[k], 1), bounds[effects.owner == columns[k]].max()
         if last:
             break
-        effects = effects.without(current.idxmax())
+        effects = effects.without(columns[current.argmax()])
     table = pd.DataFrame(
         list(found.values()), pd.Index(found, dtype=int), ["p_value", "bound"], dtype=float
     )
-    return table.reindex(effects.sizes.index)
+    return table.reindex(effects.sizes.index).assign(limit=limit)
 
 
-def choose(effects: Effects, threshold: float | Literal["auto"], level: float) -> pd.DataFrame:
+def choose(
+    effects: Effects, threshold: float | Literal["auto"], level: float, step_up: bool = False
+) -> pd.DataFrame:
     """A row for each column, strongest first: its test, its `effect` and whether it `passes`."""
-    sizes, table = effects.sizes, backward_tests(effects, level)
+    sizes, table = effects.sizes, backward_tests(effects, level, step_up)
     if len(effects.owner):
-        passes = table["p_value"] <= level
+        passes = table["p_value"] <= table["limit"]
     else:
         passes = sizes != 0 if threshold == "auto" else sizes.abs() >= threshold
     return table.assign(effect=sizes, passes=passes).sort_values("p_value", kind="stable")

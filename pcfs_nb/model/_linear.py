@@ -56,8 +56,8 @@ class LinearModel:
         scores = self.encoder.transform(table) @ self.coefficients + self.intercept
         return self.family.decode(self.family.mean(torch.from_numpy(scores)).numpy())
 
-# %% ../../nbs/model/linear.ipynb #678b6ed9
-_FORMAT, _FORMAT_VERSION = "pcfs model", 1
+# %% ../../nbs/model/linear.ipynb #e73b04b5
+_FORMAT, _FORMAT_VERSION = "pcfs model", 2  # 1 has no shapes or wild values
 
 
 def write_model(model: LinearModel, path: PathLike) -> Path:
@@ -76,6 +76,7 @@ def write_model(model: LinearModel, path: PathLike) -> Path:
         "label": vars(model.family) if classes is None else None,
         "named": model.named,
         "columns": [asdict(each) | {"name": str(each.name)} for each in model.encoder.recipes],
+        "shapes": [shape.to_json() for shape in model.encoder.shapes],
         "coefficients": model.coefficients.tolist(),
         "intercept": model.intercept.tolist(),
         "ridge": model.ridge,
@@ -84,12 +85,12 @@ def write_model(model: LinearModel, path: PathLike) -> Path:
         draft.write_text(json.dumps(saved, indent=1, allow_nan=False) + "\n", encoding="utf-8")
     return Path(path)
 
-# %% ../../nbs/model/linear.ipynb #8d5302aa
+# %% ../../nbs/model/linear.ipynb #2e00dbec
 def _from_json(saved: dict[str, Any]) -> LinearModel:
     classes = None if saved["classes"] is None else pd.Series(saved["classes"]).to_numpy()
     family = Gaussian(**saved["label"]) if classes is None else class_family(len(classes))
     model = LinearModel(
-        Encoder.from_json(saved["columns"]),
+        Encoder.from_json(saved["columns"], saved.get("shapes", [])),
         np.array(saved["coefficients"], dtype=float).reshape(-1, family.n_scores),
         np.array(saved["intercept"], dtype=float).reshape(family.n_scores),
         family,

@@ -168,16 +168,14 @@ def _adaptive_solver(problem: Problem, first_strength: float, *, rough: bool = F
     sizes = (np.bincount(owner, (first**2).mean(1)) / np.bincount(owner) + 1e-30)[owner]
     return ridge_solver(problem, (sizes.mean() / sizes).clip(max=1e4), rough=rough)
 
-# %% ../../nbs/model/newton.ipynb #c60f9430
+# %% ../../nbs/model/newton.ipynb #182a1801
 _SEARCH_ROWS = 50_000
 
 
 def _folds(problem: Problem, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    mix = np.random.default_rng(0).normal(size=(problem.x.n_columns, 1))
-    keys = problem.x.times(torch.tensor(mix, dtype=torch.float32, device=problem.x.device))[:, 0]
     means = (
         problem.by_subject(each * problem.weights) / problem.by_subject(problem.weights)
-        for each in (problem.y, keys)
+        for each in (problem.y, problem._keys)
     )
     ranks = np.lexsort([to_host(each) for each in means]).argsort()
     subjects = ranks if problem.subjects is None else ranks[problem.subjects]

@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['Problem', 'make_problem']
 
-# %% ../../nbs/model/problem.ipynb #d59bdb48
-from dataclasses import dataclass, replace
+# %% ../../nbs/model/problem.ipynb #c76f4359
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from ..core._devices import Device
@@ -19,10 +21,11 @@ from ..core._matrix import WORKSPACE, Matrix, as_matrix, as_vector
 from ..core.errors import InputError
 from ..data._encoding import Encoded, encode_table
 from ..data._selector import as_table, max_classes, take_rows
+from ..data._shapes import Shape
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
-# %% ../../nbs/model/problem.ipynb #27e2d23b
+# %% ../../nbs/model/problem.ipynb #c3923217
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A table, encoded, with its label and what is known of its rows. `make_problem` builds one.
@@ -46,6 +49,8 @@ class Problem:
         A known part of each row's scores: what the bias checks found that selection adds.
     offset_variance : ndarray of shape (n_terms, n_scores) or None
         What the offset's uncertainty adds to the variance of each coefficient.
+    shapes : mapping
+        Curves and pairs, each by the position that owns its terms. These follow the columns'.
     """
 
     x: Matrix
@@ -57,6 +62,7 @@ class Problem:
     surveyed: bool = False
     offset: Tensor | None = None
     offset_variance: np.ndarray | None = None
+    shapes: Mapping[int, Shape] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -74,6 +80,52 @@ class Problem:
         totals = self.by_subject(self.weights).cpu().double()
         return float(totals.sum() ** 2 / totals.square().sum())
 
+    @cached_property
+    def _association(self) -> Tensor:
+        """Each term's largest correlation with a target."""
+        targets, shares = self.family.targets(self.y), self.weights / self.x.n_rows
+        targets = targets - shares @ targets
+        slopes = self.x.transposed_times(shares[:, None] * targets / (shares @ targets**2).sqrt())
+        return (slopes.abs().amax(1) / self.x.moments(self.weights)[1]).nan_to_num(0, 0, 0)
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        """A number for each row that depends on its values, and not on how the table is sorted."""
+        return self.x.times((self.x.moments(self.weights)[1] + self._association)[:, None])[:, 0]
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.lexsort([each.cpu().numpy() for each in (self.weights, self.y, self._keys)])
+
+    def _terms_of(self, column: int) -> np.ndarray:
+        first, last = self.owner.searchsorted([column, column + 1])
+        return self.x.columns(np.arange(first, last)).dense().cpu().numpy()
+
+    def _straight(self) -> "Problem":
+        return self.only(np.setdiff1d(self.columns, list(self.shapes))) if self.shapes else self
+
+    def _with_shapes(self, shapes: Mapping[int, Shape]) -> "Problem":
+        if not shapes:
+            return self
+        parts = [shape.values(self._terms_of).astype(np.float32) for shape in shapes.values()]
+        owner, variance = (
+            np.repeat(list(shapes), [part.shape[1] for part in parts]),
+            self.offset_variance,
+        )
+        if self.x.is_sparse:
+            values = sparse.hstack([self.x.values, *map(sparse.csr_array, parts)], format="csr")
+        else:
+            values = torch.cat([self.x.values.T, *(self.weights.new_tensor(p.T) for p in parts)]).T
+        return replace(
+            self,
+            x=Matrix(values, self.x.device, self.x.workspace),
+            owner=np.append(self.owner, owner),
+            offset_variance=None
+            if variance is None
+            else np.pad(variance, ((0, len(owner)), (0, 0))),
+            shapes=shapes,
+        )
+
     def by_subject(self, values: Tensor) -> Tensor:
         """`values`, which has a row for each row, summed within subjects."""
         if self.subjects is None:
@@ -85,8 +137,10 @@ class Problem:
         """The problem with the terms of these columns alone."""
         terms = np.flatnonzero(np.isin(self.owner, columns))
         variance = None if self.offset_variance is None else self.offset_variance[terms]
+        owner = self.owner[terms]
+        shapes = {j: shape for j, shape in self.shapes.items() if j in owner}
         return replace(
-            self, x=self.x.columns(terms), owner=self.owner[terms], offset_variance=variance
+            self, x=self.x.columns(terms), owner=owner, offset_variance=variance, shapes=shapes
         )
 
     def rows(self, index: np.ndarray) -> "Problem":
@@ -110,7 +164,7 @@ class Problem:
         """A fold for each row, with like labels spread evenly and each subject kept whole."""
         return deal_folds(self.strata, self.subjects, n_folds, rng)
 
-# %% ../../nbs/model/problem.ipynb #660a219f
+# %% ../../nbs/model/problem.ipynb #b36c824e
 def _assemble(encoded: Encoded, rows: Rows, device: Device, workspace: int = WORKSPACE) -> Problem:
     x = as_matrix(encoded.values, device, workspace)
     weights = np.ones(x.n_rows) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -150,7 +204,9 @@ def make_problem(
     """
     table = as_table(X)
     rows = read_rows(y, table.shape[0], task, sample_weight, groups)
-    return _assemble(encode_table(take_rows(table, rows.used), weights=rows.weights), rows, device)
+    return _assemble(
+        encode_table(take_rows(table, rows.used), weights=rows.weights, tame=True), rows, device
+    )
 
 # %% ../../nbs/model/problem.ipynb #35972678
 def _as_problem(

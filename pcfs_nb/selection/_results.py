@@ -6,8 +6,8 @@
 __all__ = ['FORMAT_VERSION', 'Study', 'column_names', 'signed', 'final_effects', 'summary', 'final_weights',
            'environment_effects', 'balance_table', 'input_doubts', 'doubts', 'migrated']
 
-# %% ../../nbs/selection/results.ipynb #12beb154
-from collections.abc import Iterator
+# %% ../../nbs/selection/results.ipynb #f548c992
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,16 +21,21 @@ from ..bias._evidence import Environments, Population, corrected
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
 from ..data._encoding import Encoded
+from ..data._shapes import Shape
 from ..model._coefficients import coefficient_table, shrinkage
+from ..model._effects import Effects
 from ..model._newton import MAX_PARAMETERS, plain_effects
 from ..model._repeats import Repeats
 from ..model._rows import Rows
 from ..model.problem import Problem
 from . import _wording as wording
+from ._curves import along, curve_lines, table_lines
 from ._diagnostics import standardised_differences, weight_warning
+from ._leaks import Leak
+from ._twins import Twin
 from .loop import Round
 
-# %% ../../nbs/selection/results.ipynb #2730f09c
+# %% ../../nbs/selection/results.ipynb #115f55ed
 class Study(NamedTuple):
     """What a fit worked with, for the steps that follow it. It is never stored."""
 
@@ -44,6 +49,15 @@ class Study(NamedTuple):
     level: float
     environments: Environments | None
     population: Population | None
+    shapes: Mapping[int, Shape]  # all that the search found
+    twins: Mapping[int, Twin]
+    changed: list[int] | None  # by the weights, if that was tested
+    leaks: Mapping[int, Leak] = {}
+
+    @property
+    def kept_shapes(self) -> dict[int, Shape]:
+        passed, selected = self.rounds[-1].shapes if self.rounds else (), self.verdicts["selected"]
+        return {j: self.shapes[j] for j in passed if selected[list(self.shapes[j].columns)].all()}
 
     @property
     def for_folds(self) -> Problem:
@@ -60,35 +74,63 @@ def column_names(study: Study) -> pd.Index:
         [column.name for column in study.encoded.columns], name="column", tupleize_cols=False
     )
 
-# %% ../../nbs/selection/results.ipynb #b58e5d66
+# %% ../../nbs/selection/results.ipynb #4779ee5f
 def signed(study: Study, sizes: pd.Series) -> np.ndarray:
     """Sizes by position and in the label's units. Only one with a direction keeps its sign."""
     sizes = sizes.reindex(study.verdicts.index) * study.problem.family.unit
     return sizes.mask(study.verdicts["kind"] == "categorical", sizes.abs()).to_numpy(copy=True)
 
 
-def final_effects(study: Study, *, tested: bool) -> tuple[dict[bool, pd.DataFrame], np.ndarray]:
-    """The coefficient tables with and without shrinkage, if there is room, and `effects_`."""
+def _with_shapes(sizes: pd.Series, shapes: Mapping[int, Shape]) -> pd.Series:
+    """Each column's size with those of its shapes. It keeps its sign if it is mostly straight."""
+    own = sizes.drop(index=list(shapes))
+    squares = own * 0
+    for j, shape in shapes.items():
+        squares[list(shape.columns)] += sizes[j] ** 2
+    return np.hypot(own, squares**0.5) * np.where(own <= -(squares**0.5), -1, 1)
+
+
+def _curve_tables(
+    study: Study, kept: Problem, effects: Effects
+) -> Iterator[tuple[Any, pd.DataFrame]]:
+    encoder, unshrunk = study.encoded.encoder, shrinkage(effects, pd.Series())
+    for j, (factor, *others) in ((j, shape.factors) for j, shape in kept.shapes.items()):
+        if not others:
+            lines = list(curve_lines(kept, encoder, j, np.union1d(np.asarray(factor.knots), 0)))
+            table = coefficient_table(
+                *along(effects, lines, len(kept.owner)), kept.family, study.rows.classes, unshrunk
+            )
+            table = table.assign(
+                value=np.resize([about["value"] for about, _ in lines], len(table)),
+                effect=table["coefficient"],
+            )
+            yield (
+                encoder.recipes[factor.column].name,
+                table.filter(["class", "value", "effect", "lower", "upper"]),
+            )
+
+
+def final_effects(
+    study: Study, *, tested: bool
+) -> tuple[dict[bool, pd.DataFrame], dict[Any, pd.DataFrame], np.ndarray]:
+    """If there is room, the coefficients with and without shrinkage, and the curves; `effects_`."""
     verdicts = study.verdicts[study.verdicts["selected"]]
-    kept, sizes, tables = (
-        corrected(study.problem, study.findings, nuisance=True).only(verdicts.index),
-        verdicts["effect"],
-        {},
-    )
+    kept = corrected(study.problem, study.findings, nuisance=True).only(verdicts.index)
+    kept, sizes, tables, curves = kept._with_shapes(study.kept_shapes), verdicts["effect"], {}, {}
     width = kept.x.n_columns + 1
     n_subjects = kept.x.n_rows if kept.subjects is None else kept.subjects.max() + 1
     if width * kept.family.n_scores <= MAX_PARAMETERS and width < n_subjects:
-        effects, terms = plain_effects(kept), study.encoded.encoder.only(kept.columns).terms()
-        passed = verdicts.index[(verdicts["reason"] == "selected") & tested]
+        effects, shaped = plain_effects(kept), [j for s in kept.shapes.values() for j in s.columns]
+        listed = along(effects, list(table_lines(kept, study.encoded.encoder)), width - 1)
+        passed = verdicts.index[(verdicts["reason"] == "selected") & tested].difference(shaped)
         for shrink in (False, True):
             shrunk = shrinkage(effects, pd.Series(study.level, passed if shrink else passed[:0]))
-            tables[shrink] = coefficient_table(
-                effects, terms, kept.family, study.rows.classes, shrunk
-            )
-        sizes = effects.sizes * shrunk["factor"] if tested else sizes
-    return tables, np.nan_to_num(signed(study, sizes))
+            tables[shrink] = coefficient_table(*listed, kept.family, study.rows.classes, shrunk)
+        sizes = _with_shapes(effects.sizes * shrunk["factor"], kept.shapes) if tested else sizes
+        curves = dict(_curve_tables(study, kept, effects))
+    return tables, curves, np.nan_to_num(signed(study, sizes))
 
-# %% ../../nbs/selection/results.ipynb #faa4cde9
+# %% ../../nbs/selection/results.ipynb #1b00863f
 def summary(study: Study, effects: np.ndarray, threshold: float | str) -> pd.DataFrame:
     table = study.verdicts.assign(
         evidence=wording.evidence(
@@ -98,6 +140,7 @@ def summary(study: Study, effects: np.ndarray, threshold: float | str) -> pd.Dat
             study.level,
             threshold,
             study.problem.family.unit,
+            wording.relations(column_names(study), study.kept_shapes.values(), study.twins),
         ),
         effect=effects,
         round_dropped=study.verdicts["round"].astype("Int64").mask(study.verdicts["selected"]),
@@ -153,13 +196,15 @@ def balance_table(study: Study) -> pd.DataFrame:
     )
     return differences.set_axis(names[differences.index])
 
-# %% ../../nbs/selection/results.ipynb #4cfb5ccd
+# %% ../../nbs/selection/results.ipynb #dc2ca55c
 def input_doubts(study: Study) -> list[str]:
     """The warnings that hold for a predictor too."""
     verdicts = study.verdicts
     doubtful = verdicts["selected"] & verdicts["doubtful"] & (verdicts["reason"] != "always_keep")
     return [
         *wording.data_doubts(study.rows, study.repeats),
+        *wording.column_doubts(study.encoded.encoder.recipes),
+        *wording.leak_doubts(column_names(study), study.leaks),
         *wording.population_doubts(study.population, study.findings),
         *wording.tie_doubt(column_names(study)[doubtful]),
     ]
@@ -183,8 +228,8 @@ def doubts(
     messages += wording.size_doubts(study.problem, study.rows.classes, n_terms)
     yield from ((message, PCFSWarning) for message in messages if message)
 
-# %% ../../nbs/selection/results.ipynb #ad6779f2
-FORMAT_VERSION = 2
+# %% ../../nbs/selection/results.ipynb #9e9a1b58
+FORMAT_VERSION = 3
 _VERDICTS_OF_FORMAT_1 = {
     "tied to the label": "tied",
     "weak effect": "weak",
@@ -195,8 +240,13 @@ _VERDICTS_OF_FORMAT_1 |= dict.fromkeys(["constant", "identifier", "date", "text"
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a pickled `PCFS`, fitted or not, in today's format."""
-    state = {"task": "auto"} | state
-    if state.get("_format_version") != 1:
+    state = {"task": "auto", "fdr": None, "curves": False, "pairs": False} | state
+    if (version := state.get("_format_version", FORMAT_VERSION)) == FORMAT_VERSION:
+        return state
+    state |= {"curves_": [], "pairs_": [], "twins_": {}, "leaks_": [], "_curves": {}}
+    state |= {"guarantee_": "", "weights_note_": "", "_format_version": FORMAT_VERSION}
+    state["weights_used_"] = state["balancing"] is not None
+    if version == 2:
         return state
     verdicts = [
         _VERDICTS_OF_FORMAT_1.get(reason, "unverified") for reason in state["_summary"]["reason"]
@@ -209,5 +259,4 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
         "_environment_effects": None,
         "_coefficients": {},
         "_why_no_coefficients": "The version that saved this kept no coefficients. Fit it again.",
-        "_format_version": FORMAT_VERSION,
     }

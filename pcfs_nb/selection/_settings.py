@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.errors import InputError
 
-# %% ../../nbs/selection/settings.ipynb #6b09ed16
+# %% ../../nbs/selection/settings.ipynb #6e038436
 def _number(value: Any, kind: Any = Real, least: int = 0) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and least <= value < np.inf
 
@@ -33,6 +33,9 @@ _FLAG: _Rule = lambda v: isinstance(v, bool | np.bool_), "True or False"
 _RULES: dict[str, _Rule] = {
     "penalty": (lambda v: _AUTO[0](v) or _among(v, "cv"), "'auto', 'cv' or a number from 0 up"),
     "threshold": _AUTO,
+    "fdr": (lambda v: v is None or (_number(v) and 0 < v < 1), "None, or a rate between 0 and 1"),
+    "curves": _FLAG,
+    "pairs": _FLAG,
     "screen": (
         lambda v: (
             _FLAG[0](v) or callable(v) or (isinstance(v, list | tuple) and all(map(callable, v)))
@@ -56,8 +59,8 @@ _RULES: dict[str, _Rule] = {
     "weight_decay": _STRENGTH,
     "label_weight": _STRENGTH,
     "balancing": (
-        lambda v: v is None or callable(v) or _among(v, "moments"),
-        "'moments', None or a function (treated, control) -> loss",
+        lambda v: v is None or callable(v) or _among(v, "auto", "moments"),
+        "'auto', 'moments', None or a function (treated, control) -> loss",
     ),
     "moment": (lambda v: _COUNT[0](v) and v in (1, 2, 4), "1, 2 or 4"),
     "weight_sum_penalty": _STRENGTH,
@@ -72,6 +75,11 @@ def check_settings(settings: dict[str, Any]) -> None:
     for name, (accepts, wanted) in _RULES.items():
         if name in settings and not accepts(settings[name]):
             raise InputError(f"{name}={settings[name]!r} is not valid. Use {wanted}.")
+    if settings.get("fdr") and not settings["penalty"] == settings["threshold"] == "auto":
+        raise InputError(
+            "fdr needs the tests that run when penalty and threshold are 'auto'. Leave those two "
+            "at 'auto', or leave fdr out."
+        )
 
 # %% ../../nbs/selection/settings.ipynb #4b914988
 def column_positions(wanted: Any, names: Sequence[Any]) -> tuple[int, ...]:

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #16a877fb
+# %% ../../nbs/selection/estimator.ipynb #c4033b4c
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -38,6 +39,7 @@ from ..model.problem import Problem, _assemble
 from . import _wording as wording
 from ._diagnostics import effective_sample_size
 from ._footprint import fixed_bytes
+from ._leaks import find_leaks
 from pcfs_nb.selection._results import (
     FORMAT_VERSION,
     Study,
@@ -51,14 +53,19 @@ from pcfs_nb.selection._results import (
     signed,
     summary,
 )
+from ._search import STRAIGHT_SHARE, find_shapes
 from ._settings import check_settings, column_positions
-from ._verdicts import history, judge
-from ._weighing import Weigher
+from ._twins import find_twins
+from ._verdicts import history, judge, with_twins
+from ._weighing import Weigher, changed_by_weights, in_fixed_order
 from .loop import Round, progressive_selection
 
-# %% ../../nbs/selection/estimator.ipynb #acb6f20a
+# %% ../../nbs/selection/estimator.ipynb #37814008
 _PUBLISHED: dict[str, Any] = {
     "screen": False,
+    "curves": False,
+    "pairs": False,
+    "balancing": "moments",
     "step": 0.1,
     "n_layers": 2,
     "n_steps": 400,
@@ -86,7 +93,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #51ae9930
+# %% ../../nbs/selection/estimator.ipynb #6f4d700a
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -101,6 +108,12 @@ class PCFS(TableSelector):
         The smallest effect kept (δ). "auto" keeps significant effects (5% over all columns) when
         `penalty` is "auto", and otherwise every effect that is not zero. For a quantity, a number
         here or in `penalty` is in standard deviations of the label.
+    fdr : float, optional
+        Keep columns at this false discovery rate, such as 0.1, in place of the 5% chance of keeping
+        any false one. It finds more.
+    curves, pairs : bool
+        Look for numeric columns that act through a curve, and for columns that act together. All
+        pairs are tried among 100 columns; in a wider table, among the 100 that predict best alone.
     screen : bool, callable or list of callables
         Look in the table itself for columns that are tied to the label. A callable is a check of
         your own in its place: it gets a `Problem` and returns `Findings`. Environments and a
@@ -122,9 +135,11 @@ class PCFS(TableSelector):
         columns; it defaults to half of them, and at most 16.
     weight_decay, label_weight : float
         The autoencoder's λ1 and λ2.
-    balancing : "moments", None or callable
-        None leaves the rows unweighted. A callable replaces the squared distance: it gets the
-        treated and control groups' moments, a row for each column, and returns a torch scalar.
+    balancing : "auto", "moments", None or callable
+        "moments" always weights the rows, and None never does. "auto" weights them if a test shows
+        that it changes the effects, or if a setting of the weights has been changed. A callable
+        replaces the squared distance: it gets the treated and control groups' moments, a row for
+        each column, and returns a torch scalar.
     moment : {1, 2, 4}
         Which moment of the code is balanced.
     weight_sum_penalty : float
@@ -139,10 +154,11 @@ class PCFS(TableSelector):
     memory_budget : int or str, optional
         The most memory to use beyond the input, such as "2GB". By default, what is free.
     device : str or torch.device
-        "auto" picks CUDA or MPS when present. Fitted attributes are always on the CPU.
+        "auto" picks CUDA for a table large enough to gain. Fitted attributes are always on the CPU.
     progress : bool
         Show a progress bar on standard error.
     random_state : int, numpy generator or None
+        Seeds the weights and the folds of `penalty="cv"`. The defaults give one answer for any.
 
     Attributes
     ----------
@@ -150,6 +166,16 @@ class PCFS(TableSelector):
     effects_ : ndarray of shape (n_features_in_,)
         The change in the log-odds, or in a quantity, from 0 to 1 or over two standard deviations;
         0 for a dropped column. Without a sign for a categorical column or more than two classes.
+    curves_, pairs_ : list
+        The kept columns that act through a curve, and the tuples of two that act together.
+    twins_ : dict
+        For each redundant column, a list of the columns that it repeats.
+    leaks_ : list
+        The columns that all but give the label away.
+    guarantee_ : str
+        What the tests promise about false columns.
+    weights_used_ : bool
+        Whether the columns were judged with learned weights. `weights_note_` says why.
     ranking_ : ndarray of shape (n_features_in_,)
         1 for the selected columns, then 2, 3, ... from the nearest miss.
     sample_weight_ : ndarray of shape (n_rows,)
@@ -180,6 +206,9 @@ class PCFS(TableSelector):
         task: str | Family = "auto",
         penalty: float | Literal["auto", "cv"] = "auto",
         threshold: float | Literal["auto"] = "auto",
+        fdr: float | None = None,
+        curves: bool = True,
+        pairs: bool = True,
         screen: bool
         | Callable[[Problem], Findings]
         | Sequence[Callable[[Problem], Findings]] = True,
@@ -195,7 +224,7 @@ class PCFS(TableSelector):
         n_steps: int = 40,
         weight_decay: float = 1e-4,
         label_weight: float = 10.0,
-        balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "moments",
+        balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "auto",
         moment: int = 1,
         weight_sum_penalty: float = 1e-4,
         weight_variance_penalty: float | Literal["auto"] = "auto",
@@ -209,6 +238,9 @@ class PCFS(TableSelector):
         self.task = task
         self.penalty = penalty
         self.threshold = threshold
+        self.fdr = fdr
+        self.curves = curves
+        self.pairs = pairs
         self.screen = screen
         self.min_features = min_features
         self.max_features = max_features
@@ -302,12 +334,30 @@ class PCFS(TableSelector):
             `column`, `term`, the `reference` that it is compared with, `coefficient`, its 95%
             limits `lower` and `upper`, and `p_value`. For classes, also `odds_ratio`,
             `odds_ratio_lower` and `odds_ratio_upper`; with more than two, each `class` is
-            compared with the first.
+            compared with the first. A curved column has its average slope, and then its effect
+            at four values against the median. A pair has its products, as "a × b".
         """
         check_is_fitted(self, "support_")
         if not self._coefficients:
             raise InputError(self._why_no_coefficients)
         return self._coefficients[bool(shrink)].copy()
+
+    def curve(self, column: Any) -> pd.DataFrame:
+        """The shape of one of `curves_`: its `effect` at each `value`, against the median.
+
+        `lower` and `upper` are 95% limits. With more than two classes, each `class` is compared
+        with the first.
+        """
+        check_is_fitted(self, "support_")
+        if column not in self.curves_:
+            raise InputError(
+                f"No curve was found for {column!r}. curves_ lists those that were: "
+                f"{wording.listed(self.curves_) or 'none'}. For a straight effect, see "
+                "coefficients()."
+            )
+        if column not in self._curves:
+            raise InputError(self._why_no_coefficients)
+        return self._curves[column].copy()
 
     def environment_effects(self) -> pd.DataFrame:
         """Each term's `coefficient` and 95% limits in each `environment`, before any correction.
@@ -366,21 +416,58 @@ class PCFS(TableSelector):
         sites = None if environments is None else read_environments(environments, rows)
         plan(table)
         table = take_rows(table, rows.used)
-        encoded = encode_table(table, first=protected, weights=rows.weights)
+        encoded = encode_table(table, first=protected, weights=rows.weights, tame=True)
         problem = _assemble(encoded, rows, device, plan(encoded.values))
         repeats = find_repeats(table, encoded, problem) if groups is None else None
         copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
         others = None if population is None else read_population(population, table, encoded)
+        share = STRAIGHT_SHARE if self.curves or self.pairs else 1
+        level = share * (self.fdr or LEVEL) / max(len(problem.columns), 1)
+
+        def shaped(part: Problem, barred: Collection[int] = ()) -> Problem:
+            found = find_shapes(
+                part if repeats is None else replace(part, subjects=repeats.subjects),
+                level,
+                len(problem.columns),
+                curves=self.curves,
+                pairs=self.pairs,
+                barred=barred,
+            )
+            return part._with_shapes(dict(enumerate(found, len(encoded.columns))))
+
         # A copy of a row is no further evidence of a bias.
-        findings = run_checks(replace(problem, subjects=copies), self.screen, sites, others)
-        level = LEVEL / max(len(problem.columns), 1)
-        rounds = self._rounds(
-            corrected(problem, findings, nuisance=True), findings, protected, level
+        findings = run_checks(replace(problem, subjects=copies), self.screen, sites, others, shaped)
+        convicted = [j for each in findings for j in each.called(*CONVICTED) if j not in protected]
+        candidates = shaped(
+            corrected(problem, findings, nuisance=True).only(
+                np.setdiff1d(problem.columns, convicted)
+            ),
+            [j for each in findings for j in each.called("corrected")],
         )
+        rounds, changed = self._rounds(candidates, protected, problem.columns, level)
         verdicts = judge(encoded.columns, findings, rounds, protected, self.min_features)
-        study = Study(
-            rows, encoded, problem, findings, rounds, verdicts, repeats, level, sites, others
+        kept, weak = (
+            verdicts.index[verdicts[name] == value]
+            for name, value in [("selected", True), ("reason", "weak effect")]
         )
+        shapes, twins = candidates.shapes, find_twins(candidates, kept, weak, level)
+        del candidates
+        study = Study(
+            rows,
+            encoded,
+            problem,
+            findings,
+            rounds,
+            with_twins(verdicts, twins),
+            repeats,
+            float(rounds[-1].columns["limit"].iloc[0]) if rounds else level,
+            sites,
+            others,
+            shapes,
+            twins,
+            changed,
+        )
+        study = study._replace(leaks=find_leaks(study.for_folds, encoded.encoder, shapes.values()))
         self._store(study)
         return study
 
@@ -389,20 +476,20 @@ class PCFS(TableSelector):
             warnings.warn(message, category, stacklevel=3)
 
     def _rounds(
-        self, problem: Problem, findings: list[Findings], protected: tuple[int, ...], level: float
-    ) -> list[Round]:
-        convicted = [j for each in findings for j in each.called(*CONVICTED) if j not in protected]
+        self, problem: Problem, protected: tuple[int, ...], usable: np.ndarray, level: float
+    ) -> tuple[list[Round], list[int] | None]:
+        """The rounds, and the columns that the weights change, if that was tested."""
         penalty, rng = self.penalty, numpy_rng(self.random_state)
         if self.loss_reduction == "sum" and not isinstance(penalty, str):
             penalty /= problem.x.n_rows
-        outside = len(np.setdiff1d(protected, problem.columns))
-        return progressive_selection(
-            problem.only(np.setdiff1d(problem.columns, convicted)),
-            weigh=Weigher(rng=rng, **{f.name: getattr(self, f.name) for f in fields(Weigher)[1:]}),
+        outside = len(np.setdiff1d(protected, usable))
+        run = partial(
+            progressive_selection,
+            problem,
             penalty=penalty,
             threshold=self.threshold,
             level=level,
-            n_rounds=self.n_rounds,
+            step_up=bool(self.fdr),
             step=self.step,
             min_features=self.min_features - outside,
             max_features=None if self.max_features is None else self.max_features - outside,
@@ -411,6 +498,17 @@ class PCFS(TableSelector):
             progress=self.progress,
             random_state=rng,
         )
+        weigh = Weigher(rng=rng, **{f.name: getattr(self, f.name) for f in fields(Weigher)[1:]})
+        if weigh != Weigher(rng=rng, balancing="auto", max_iter=self.max_iter):
+            return run(weigh=weigh, n_rounds=self.n_rounds), None
+        # Without weights, a second round of tests would only repeat the first.
+        n_rounds = 1 if penalty == self.threshold == "auto" else self.n_rounds
+        rounds = run(weigh=replace(weigh, balancing=None), n_rounds=n_rounds)
+        weigh = replace(weigh, rng=np.random.default_rng(0))
+        kept = problem.only([*rounds[-1].kept, *rounds[-1].shapes] if rounds else [])
+        if changed := changed_by_weights(weigh, kept):
+            rounds = run(weigh=partial(in_fixed_order, weigh), n_rounds=self.n_rounds)
+        return rounds, changed
 
     def _protected(self, table: Any) -> tuple[int, ...]:
         width = table.shape[1]
@@ -438,9 +536,20 @@ class PCFS(TableSelector):
         if rows.classes is not None:
             self.classes_ = rows.classes
         tested = self.penalty == self.threshold == "auto"
-        self._coefficients, self.effects_ = final_effects(study, tested=tested)
+        self._coefficients, self._curves, self.effects_ = final_effects(study, tested=tested)
         self._why_no_coefficients = wording.TOO_MANY_TERMS
         self._summary = summary(study, self.effects_, self.threshold)
+        kept = [tuple(names[sorted(shape.columns)]) for shape in study.kept_shapes.values()]
+        self.curves_ = [each[0] for each in kept if len(each) == 1]
+        self.pairs_ = [each for each in kept if len(each) == 2]
+        twins = {j: each.columns for j, each in study.twins.items() if each.redundant}
+        twins |= {j: (first,) for j, first in study.encoded.twins.items()}
+        self.twins_ = {names[j]: names[list(twins[j])].tolist() for j in sorted(twins)}
+        self.leaks_ = names[list(study.leaks)].tolist()
+        self.guarantee_ = wording.guarantee(self.get_params(deep=False), len(study.problem.columns))
+        self.weights_used_ = any(np.isfinite(each.balance.before) for each in rounds)
+        changed = None if study.changed is None else names[study.changed]
+        self.weights_note_ = wording.weights_note(self.weights_used_, changed)
         self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
         self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"])
         self.advice_ = wording.advice(

@@ -24,7 +24,7 @@ from ._weighing import Weigher
 from .balancing import Balance
 from .lasso import Lasso, weighted_lasso
 
-# %% ../../nbs/selection/loop.ipynb #28cd6a8a
+# %% ../../nbs/selection/loop.ipynb #688df41e
 class Round(NamedTuple):
     """One round of the loop.
 
@@ -39,12 +39,15 @@ class Round(NamedTuple):
         With a row for each term of the round's columns.
     penalty : float
         λ5, or its median over the terms.
+    shapes : tuple of int
+        The problem's curves and pairs that passed.
     """
 
     columns: pd.DataFrame
     balance: Balance
     lasso: Lasso
     penalty: float
+    shapes: tuple[int, ...] = ()
 
     @property
     def kept(self) -> np.ndarray:
@@ -66,7 +69,21 @@ def _final_drop(
         wanted if most is None else min(wanted, most) :
     ]
 
-# %% ../../nbs/selection/loop.ipynb #2293b5a3
+# %% ../../nbs/selection/loop.ipynb #32a9e38c
+def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    passed = tuple(j for j in problem.shapes if table["passes"][j])
+    shapes, table = table, table.drop(index=list(problem.shapes))
+    for j in passed:
+        for column in problem.shapes[j].columns:
+            own, size = table.loc[column], abs(shapes["effect"][j])
+            table.loc[column, "p_value"] = np.fmin(own["p_value"], shapes["p_value"][j])
+            table.loc[column, "effect"] = own["effect"] if abs(own["effect"]) > size else size
+            table.loc[column, "passes"] = True
+    if passed:
+        table = table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])]
+    return table, passed
+
+# %% ../../nbs/selection/loop.ipynb #0ec7e8cb
 @plain_torch()
 def progressive_selection(
     problem: Problem,
@@ -75,6 +92,7 @@ def progressive_selection(
     penalty: float | Literal["auto", "cv"] = "auto",
     threshold: float | Literal["auto"] = "auto",
     level: float | None = None,
+    step_up: bool = False,
     n_rounds: int = 3,
     step: float = 0.1,
     min_features: int = 0,
@@ -97,6 +115,8 @@ def progressive_selection(
         As for `PCFS`. A numeric `penalty` is set against the mean loss.
     level : float, optional
         The p-value that a column must pass. By default, 5% shared among the columns.
+    step_up : bool
+        Multiply `level` by the number of columns that pass, to control the false discovery rate.
     always_keep : list of column positions
     random_state : int, numpy generator or None
 
@@ -114,8 +134,9 @@ def progressive_selection(
     for number in track(
         range(1, n_rounds + 1 if len(columns) else 0), "PCFS rounds", show=progress
     ):
-        current = problem.only(columns)
-        balance = weigh(current)
+        shapes = [j for j, each in problem.shapes.items() if np.isin(each.columns, columns).all()]
+        current = problem.only(np.union1d(columns, shapes))
+        balance = weigh(current._straight())
         current = current.weighted(balance.weights)
         if penalty == "cv":  # chosen once, before any column is dropped by its effect
             penalty, ridge = cross_validated_penalty(current, rng, max_iter)
@@ -125,7 +146,8 @@ def progressive_selection(
         lasso = weighted_lasso(
             current, penalty=strength, ridge=ridge, start=rough and Lasso(*rough), max_iter=max_iter
         )
-        table = choose(lasso_effects(current, Fit(*lasso), test=test), threshold, level)
+        table = choose(lasso_effects(current, Fit(*lasso), test=test), threshold, level, step_up)
+        table, passed = _by_column(table, current)
         del current  # so that two rounds' copies are never held together
         passes, protected = table["passes"].to_numpy(), table.index.isin(always_keep)
         spared = protected | (passes & (threshold == "auto"))
@@ -138,6 +160,7 @@ def progressive_selection(
                 balance._replace(weights=balance.weights.cpu()),
                 Lasso(lasso.coefficients.cpu(), lasso.intercept.cpu(), lasso.converged),
                 float(torch.as_tensor(strength, dtype=torch.float64, device="cpu").median()),
+                passed,
             )
         )
         if last:

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #131e0de9
+# %% ../../nbs/selection/predictors.ipynb #35a002ac
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -28,13 +29,15 @@ from . import _wording as wording
 from ._results import Study, input_doubts
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #49d46030
+# %% ../../nbs/selection/predictors.ipynb #16e36b0c
 class _Predictor(TableEstimator):
     _task: ClassVar[str]
 
     def __init__(
         self,
         *,
+        curves: bool = True,
+        pairs: bool = True,
         screen: bool
         | Callable[[Problem], Findings]
         | Sequence[Callable[[Problem], Findings]] = True,
@@ -43,6 +46,8 @@ class _Predictor(TableEstimator):
         device: Device = "auto",
         random_state: RandomState = None,
     ) -> None:
+        self.curves = curves
+        self.pairs = pairs
         self.screen = screen
         self.always_keep = always_keep
         self.memory_budget = memory_budget
@@ -87,11 +92,16 @@ class _Predictor(TableEstimator):
         problem = corrected(study.for_folds, study.findings, nuisance=False).only(
             verdicts.index[verdicts["selected"] | ~verdicts["verdict"].isin(CONVICTED)]
         )
+        usable = {
+            j: s for j, s in study.shapes.items() if np.isin(s.columns, problem.columns).all()
+        }
+        problem = problem._with_shapes(usable)
+        encoder = replace(study.encoded.encoder, shapes=tuple(study.shapes.values()))
         fit, strength = cross_validated_ridge(problem, numpy_rng(self.random_state))
         self.selector_ = selector
         named = hasattr(selector, "feature_names_in_")
         return self._adopt(
-            LinearModel.of(fit, problem, study.encoded.encoder, study.rows.classes, strength, named)
+            LinearModel.of(fit, problem, encoder, study.rows.classes, strength, named)
         )
 
     def _adopt(self, model: LinearModel) -> Self:
@@ -103,7 +113,7 @@ class _Predictor(TableEstimator):
             self.feature_names_in_ = np.array([recipe.name for recipe in recipes], dtype=object)
         if model.classes is not None:
             self.classes_ = model.classes
-        self._model, self._format_version = model, 1
+        self._model, self._format_version = model, 2
         return self
 
     def _predict(self, X: Any) -> np.ndarray:
@@ -113,16 +123,19 @@ class _Predictor(TableEstimator):
             warnings.warn(wording.unseen_levels(name, counts), PCFSWarning, stacklevel=3)
         return self._model.predict(table)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"curves": False, "pairs": False} | state)  # format 1 had neither
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-# %% ../../nbs/selection/predictors.ipynb #f8245f5f
+# %% ../../nbs/selection/predictors.ipynb #3325d767
 class PCFSClassifier(ClassifierMixin, _Predictor):
     """Predict classes from every column that is not convicted of bias.
 
     Parameters
     ----------
-    screen, always_keep, memory_budget, device, random_state
+    curves, pairs, screen, always_keep, memory_budget, device, random_state
         As for `PCFS`. `always_keep` overrules a conviction.
 
     Attributes
@@ -155,7 +168,7 @@ class PCFSRegressor(RegressorMixin, _Predictor):
 
     Parameters
     ----------
-    screen, always_keep, memory_budget, device, random_state
+    curves, pairs, screen, always_keep, memory_budget, device, random_state
         As for `PCFS`. `always_keep` overrules a conviction.
 
     Attributes
