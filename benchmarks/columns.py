@@ -92,12 +92,15 @@ def score_errors(columns: str, n_causes: int, seed: int) -> list[Job]:
     """300 rows and 20 columns, against tests on one logistic regression of them all."""
     rng = np.random.default_rng([n_causes, seed])
     correlation = 0.5 * (columns == "correlated")
-    X = rng.normal(size=(300, 20)) @ np.linalg.cholesky(
-        correlation ** abs(np.subtract.outer(range(20), range(20)))
-    ).T
+    X = (
+        rng.normal(size=(300, 20))
+        @ np.linalg.cholesky(correlation ** abs(np.subtract.outer(range(20), range(20)))).T
+    )
     X = (X > 0) * 2.0 if columns == "flags" else X
     causes = rng.permutation(20) < n_causes
-    logit = (X - X.mean(0))[:, causes] @ (np.resize([0.9, 0.7, 0.5, 0.4], n_causes) * rng.choice([-1, 1], n_causes))
+    logit = (X - X.mean(0))[:, causes] @ (
+        np.resize([0.9, 0.7, 0.5, 0.4], n_causes) * rng.choice([-1, 1], n_causes)
+    )
     y = logit + rng.logistic(size=300) > 0
     p_values = sm.Logit(y, sm.add_constant(X)).fit(disp=0).pvalues[1:]
     kept = {
@@ -149,7 +152,9 @@ STUDIES: dict[str, Study] = {
     "causes": (score_cause, list(grid(seed=range(30), size=[0.5, 0.3], cause=CAUSES))),
     "errors": (
         score_errors,
-        list(grid(seed=range(200), columns=["independent", "correlated", "flags"], n_causes=[0, 4])),
+        list(
+            grid(seed=range(200), columns=["independent", "correlated", "flags"], n_causes=[0, 4])
+        ),
     ),
     "order": (score_order, list(grid(name=["breast cancer", "adult", "bank", *tables.SHIFT]))),
     "leaks": (score_leaks, list(grid(name=tables.SHIFT))),

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['PREDICTIVE', 'Pairs', 'Posterior', 'posterior']
 
-# %% ../../nbs/bias/competition.ipynb #772f5778
-from collections.abc import Collection
+# %% ../../nbs/bias/competition.ipynb #f75a60a4
+from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,13 +87,13 @@ class Pairs:
         left = np.linalg.inv(np.linalg.inv(self.covariance[np.ix_(used, used)])[-k:, -k:])
         return self.pulls @ left @ self.pulls.T
 
-# %% ../../nbs/bias/competition.ipynb #756f23da
+# %% ../../nbs/bias/competition.ipynb #0f4043ea
 # A cause, a tied column and two mixtures; then a cause and a tied column that depend on no other.
 _C = np.array([1, 0, 0.5, -1, 1, 0], dtype=np.float32)
 _ALONE = np.array([False, False, False, False, True, True])
 _MIXED_PRIOR, _ALONE_PRIOR = 0.01, np.array([0.15, 0.4])
 _WIDTHS = np.array([0, 0.04, 0.2])  # of Θ's entries
-_LOADINGS = np.array([0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28, 0.45, -0.45])
+_LOADINGS = np.array([0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28, 0.45, -0.45], dtype=np.float32)
 _LOADING_SHARES = np.array([0.2, 0.2, 0.16, 0.16, 0.1, 0.1, 0.04, 0.04])  # of those that are not 0
 _SCALES = np.array([0, 0.3, 0.6, 0.8, 1, 1.3, 1.8])
 _SCALE_PRIOR = np.log([0.1, 0.1, 0.1, 0.15, 0.35, 0.15, 0.05])
@@ -102,17 +103,24 @@ _SLACK, _FLOOR = 0.2, 0.01
 # Whatever cancels competition cancels each pair's by a different amount.
 _ROUGHNESS = 0.4
 
-# %% ../../nbs/bias/competition.ipynb #24886738
-_N_CHAINS, _N_SWEEPS, _BURN_IN = 6, 36, 12
+# %% ../../nbs/bias/competition.ipynb #d7a67d08
+_N_CHAINS, _N_BATCHES, _STAGES = 6, 6, (4, 3, 5, 24)  # sweeps; a stage is the next one's burn-in
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
 # A pair of roles is ordinary (0), is of two tied columns (1), or has an unrelated column (2).
 _KINDS = np.where(_ALONE[:, None] | _ALONE, 2, (_C[:, None] == 0) & (_C == 0))
+
+
+def _density(gaps: np.ndarray, slopes: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    values = np.square(gaps, dtype=np.float32) * slopes
+    np.exp(np.maximum(values, -60, out=values), out=values)
+    return np.multiply(values, heights, out=values)
 
 
 class _Chains:
     def __init__(self, pairs: Pairs) -> None:
         self.pairs, self.rng, p = pairs, np.random.default_rng(0), len(pairs.columns)
         self.active, self.others = pairs.strength > PREDICTIVE, ~np.eye(p, dtype=bool)
+        self.observed = pairs.observed.astype(np.float32)
         self.upper = np.triu(self.others)
         expected = pairs.expected(np.zeros(p, dtype=bool)) * self.others
         alone = 1 - pairs.expected(np.zeros(p, dtype=bool)).diagonal().clip(0, 0.9)
@@ -124,33 +132,36 @@ class _Chains:
             (self.rng.random(p) < 0.3) & self.active,
         )
         self.mix = np.empty((3, _N_CHAINS, 3), np.float32)  # by width, chain and kind of pair
+        self.expected_for = cache(lambda tied: pairs.expected(np.frombuffer(tied, dtype=bool)))
         self.mix[:], self.mix[:, :, 2] = [[[0.7]], [[0.15]], [[0.15]]], [[0.99], [0.009], [0.001]]
 
     def draw(self, logs: np.ndarray) -> np.ndarray:
         return (logs + self.rng.gumbel(size=logs.shape)).argmax(-1)
 
-    def density(
-        self, pair: Any, kinds: np.ndarray, left: np.ndarray, shares: np.ndarray, scale: np.ndarray
-    ) -> np.ndarray:
-        """The density of Ω + f fᵀ at some pairs, for each of Θ's widths. `shares` is c c."""
+    def normals(
+        self, pair: Any, kinds: np.ndarray, shares: np.ndarray, scale: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Ω + f fᵀ at some pairs is a mixture over Θ's widths. `shares` is c c.
+
+        Returns its mean, and for each width −1 / (2 variance) and the height of the density.
+        """
         expected, scale = self.expected[pair], np.where(kinds == 2, 1, scale).astype(np.float32)
         slack = np.where((kinds == 2) & (shares == 0), _SLACK / 2, _SLACK).astype(np.float32)
         noise = (
             self.noise[pair] + (slack**2 + (_ROUGHNESS * (1 - scale) * shares) ** 2) * expected**2
         )
         variance = noise + (_WIDTHS**2).astype(np.float32).reshape(3, *[1] * noise.ndim)
-        narrowing = 1 - np.minimum(scale, 1) * (shares != 0) * self.overlap[pair] / variance
-        variance *= narrowing
-        gaps = (left - scale * shares * expected).astype(np.float32) ** 2
-        mix = self.mix[:, np.arange(_N_CHAINS).reshape(-1, *[1] * (kinds.ndim - 1)), kinds]
+        narrowed = variance - np.minimum(scale, 1) * (shares != 0) * self.overlap[pair]
+        chains = 3 * np.arange(_N_CHAINS).reshape(-1, *[1] * (kinds.ndim - 1))
+        mix = self.mix.reshape(3, -1).take(chains + kinds, axis=1)
         mix = mix.reshape(3, *[1] * (noise.ndim - kinds.ndim), *kinds.shape)
-        return mix * narrowing * np.exp((gaps / variance).clip(max=120) / -2) / np.sqrt(variance)
+        return scale * shares * expected, -0.5 / narrowed, mix * np.sqrt(narrowed) / variance
 
     def draw_shared(self) -> tuple[np.ndarray, np.ndarray]:
         """Draw all but the columns' own. Returns log densities, and the chances of Θ ≠ 0."""
         pairs, chains, (first, second) = self.pairs, np.arange(_N_CHAINS), self.upper.nonzero()
         self.expected = np.stack(
-            [pairs.expected(each) for each in _C[self.role] == 0], dtype=np.float32
+            [self.expected_for(each.tobytes()) for each in _C[self.role] == 0], dtype=np.float32
         )
         self.noise = (pairs.variance + _FLOOR**2).astype(np.float32)[None]
         kinds, f, c = (
@@ -159,9 +170,10 @@ class _Chains:
             _C[self.role],
         )
         left = pairs.observed[self.upper] + f[:, first] * f[:, second]
-        parts = self.density(
-            np.s_[:, first, second], kinds, left, c[:, first] * c[:, second], _SCALES[:, None, None]
+        mean, slopes, heights = self.normals(
+            np.s_[:, first, second], kinds, c[:, first] * c[:, second], _SCALES[:, None, None]
         )
+        parts = _density(left - mean, slopes, heights)
         logs = np.log(parts.sum(0)).sum(-1, dtype=float).T + _SCALE_PRIOR
         scale = self.draw(logs)
         self.scale, parts = _SCALES[scale], parts[:, scale, chains].swapaxes(0, 1)
@@ -188,22 +200,38 @@ class _Chains:
         )
         self.prior = np.log(roles[:, :, None] * loadings + 1e-300)
 
-    def draw_column(self, j: int) -> np.ndarray:
-        """Draw column j's role and loading. Returns each chain's chances that c is 1 and 0."""
-        roles, loadings = _STATES if self.active[j] else _STATES[:, _C[_STATES[0]] == 1]
-        kinds = _KINDS[roles[:, None], self.role[:, None]]  # chain, state, partner
-        left = self.pairs.observed[j] + _LOADINGS[loadings, None] * _LOADINGS[self.loading][:, None]
-        shares = _C[roles, None] * _C[self.role][:, None]
-        density = self.density(
-            np.s_[:, j, None], kinds, left, shares, self.scale[:, None, None]
-        ).sum(0)
-        logs = np.log(density) @ self.others[j].astype(np.float32) + self.prior[:, roles, loadings]
-        drawn = self.draw(logs)
-        self.role[:, j], self.loading[:, j] = roles[drawn], loadings[drawn]
-        chances = np.exp(logs - logs.max(1, keepdims=True))
-        return chances @ (_C[roles, None] == [1, 0]) / chances.sum(1, keepdims=True)
+    def draw_columns(self, columns: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Draw these columns' roles and loadings. Returns the chances that c is 1 and 0."""
+        roles, loadings = states
+        possible, partners = np.unique(roles), self.role[:, None, None]
+        # The axes are chain, column, role and partner.
+        mean, slopes, heights = self.normals(
+            np.s_[:, columns, None],
+            _KINDS[possible[:, None], partners],
+            _C[possible, None] * _C[partners],
+            self.scale[:, None, None, None],
+        )
+        gaps, logs = self.observed[columns, None] - mean, []
+        shifts = _LOADINGS[:, None] * _LOADINGS[self.loading][:, None, None, None]
+        for own, count in ((~_ALONE[possible], len(_LOADINGS)), (_ALONE[possible], 1)):
+            at = np.s_[..., own.argmax() : own.argmax() + own.sum(), None, :]
+            density = _density(gaps[at] + shifts[..., :count, :], slopes[at], heights[at]).sum(0)
+            each = np.log(density).reshape(_N_CHAINS, len(columns), -1, len(self.others))
+            logs.append((each @ self.others[columns, :, None].astype(np.float32))[..., 0])
+        chances = np.concatenate(logs, axis=2) + self.prior[:, None, roles, loadings]
+        drawn = self.draw(chances)
+        self.role[:, columns], self.loading[:, columns] = roles[drawn], loadings[drawn]
+        chances = np.exp(chances - chances.max(2, keepdims=True))
+        return chances @ (_C[roles, None] == [1, 0]) / chances.sum(2, keepdims=True)
 
-# %% ../../nbs/bias/competition.ipynb #7b6a05e8
+    def batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few columns at a time, with the states that they may take."""
+        for active, states in ((True, _STATES), (False, _STATES[:, _C[_STATES[0]] == 1])):
+            columns = np.flatnonzero(self.active == active)
+            count = min(len(columns), _N_BATCHES if active else 2)
+            yield from ((columns[start::count], states) for start in range(count))
+
+# %% ../../nbs/bias/competition.ipynb #e6f4cf17
 class Posterior(NamedTuple):
     cause: np.ndarray  # for each column, the chance that c is 1
     tied: np.ndarray  # and that it is 0
@@ -211,18 +239,18 @@ class Posterior(NamedTuple):
 
 
 def posterior(pairs: Pairs) -> Posterior:
-    chains, p, n_kept = _Chains(pairs), len(pairs.columns), _N_SWEEPS - _BURN_IN
-    roles, direct, density = (
-        np.zeros((_N_CHAINS, p, 2)),
-        np.zeros((_N_CHAINS, p, p)),
-        np.zeros(_N_CHAINS),
-    )
-    for sweep in range(_N_SWEEPS):
-        share, (logs, edges) = (sweep >= _BURN_IN) / n_kept, chains.draw_shared()
-        density += share * logs
-        direct[:, chains.upper] += share * edges
-        for j in range(p):
-            roles[:, j] += share * chains.draw_column(j)
-    good = density > density.max() - 10
-    cause, tied = roles[good].mean(0).T
+    chains, p = _Chains(pairs), len(pairs.columns)
+    for stage, n_sweeps in enumerate(_STAGES):
+        roles, direct = np.zeros((_N_CHAINS, p, 2)), np.zeros((_N_CHAINS, p, p))
+        density = np.zeros(_N_CHAINS)
+        for _ in range(n_sweeps):
+            logs, edges = chains.draw_shared()
+            density += logs / n_sweeps
+            direct[:, chains.upper] += edges / n_sweeps
+            for columns, states in chains.batches():
+                roles[:, columns] += chains.draw_columns(columns, states) / n_sweeps
+        good = density > density.max() - 10
+        cause, tied = roles[good].mean(0).T
+        if stage and good.sum() > 1 and ((tied < 0.05) | (tied > 0.98)).all():
+            break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))

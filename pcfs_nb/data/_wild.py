@@ -24,7 +24,7 @@ class Wild(NamedTuple):
     def holds(self, values: np.ndarray) -> np.ndarray:
         return values > self.fence if self.farthest > self.fence else values < self.fence
 
-# %% ../../nbs/data/wild.ipynb #b4b1a2b9
+# %% ../../nbs/data/wild.ipynb #5c3c370f
 _CODE = re.compile(r"0|-1|-?9*[789](\.9+)?|-?(77+|88+)")
 _FAR, _SPIKE_ROWS, _MIN_DISTINCT = 3, 5, 10
 
@@ -38,7 +38,7 @@ def _cut(values: np.ndarray, counts: np.ndarray) -> tuple[int, bool]:
     far = gaps[cuts - 1] > _FAR * reach * np.maximum(_MIN_DISTINCT / cuts, 1)
     if far.any():
         return int(cuts[far.argmax()]), True
-    for cut in cuts[-3:]:
+    for cut in cuts[-3:] if counts[-1] >= _SPIKE_ROWS else ():
         if counts[cut:].min() >= _SPIKE_ROWS and cut >= 4:
             width = values[3 * cut // 4] - values[cut // 4]
             if gaps[cut - 1] >= max(_FAR * np.median(gaps[: cut - 1]), width / 4) * (1 - 1e-6):

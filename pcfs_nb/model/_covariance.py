@@ -77,7 +77,7 @@ class Design:
         )
         return scores if offset is None else scores + offset
 
-# %% ../../nbs/model/covariance.ipynb #53f643d1
+# %% ../../nbs/model/covariance.ipynb #b731c25e
 class Local(NamedTuple):
     """The summed loss near given scores, as a function of the coefficients of `which` scores."""
 
@@ -118,7 +118,7 @@ class Local(NamedTuple):
             totals = (
                 rows.new_zeros(subjects.max() + 1, *rows.shape[1:]) if totals is None else totals
             )
-            totals.index_add_(0, torch.tensor(subjects[at], device=z.device), rows)
+            totals.index_add_(0, torch.tensor(subjects[at], device=z.device), rows.contiguous())
         if totals is not None:
             yield totals
 

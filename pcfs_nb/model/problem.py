@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Problem', 'make_problem']
 
-# %% ../../nbs/model/problem.ipynb #c76f4359
+# %% ../../nbs/model/problem.ipynb #b199c3e8
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from scipy import sparse
 from torch import Tensor
 
 from ..core._devices import Device
-from ..core._matrix import WORKSPACE, Matrix, as_matrix, as_vector
+from ..core._matrix import WORKSPACE, Matrix, as_matrix, as_vector, sums_by
 from ..core.errors import InputError
 from ..data._encoding import Encoded, encode_table
 from ..data._selector import as_table, max_classes, take_rows
@@ -25,7 +25,7 @@ from ..data._shapes import Shape
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
-# %% ../../nbs/model/problem.ipynb #c3923217
+# %% ../../nbs/model/problem.ipynb #721d3a2a
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A table, encoded, with its label and what is known of its rows. `make_problem` builds one.
@@ -130,8 +130,8 @@ class Problem:
         """`values`, which has a row for each row, summed within subjects."""
         if self.subjects is None:
             return values
-        totals = values.new_zeros(self.subjects.max() + 1, *values.shape[1:])
-        return totals.index_add_(0, torch.tensor(self.subjects, device=values.device), values)
+        codes = torch.tensor(self.subjects, device=values.device)
+        return sums_by(values, codes, self.subjects.max() + 1)
 
     def only(self, columns: Any) -> "Problem":
         """The problem with the terms of these columns alone."""

@@ -20,7 +20,7 @@ from ..data._shapes import Shape
 from ..model._effects import Effects
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/curves.ipynb #59856cd2
+# %% ../../nbs/selection/curves.ipynb #22c7001f
 Line = tuple[dict[str, Any], np.ndarray]
 
 
@@ -54,9 +54,11 @@ def _pair_lines(problem: Problem, encoder: Encoder, owner: int, shape: Shape) ->
 def table_lines(problem: Problem, encoder: Encoder) -> Iterator[Line]:
     """The lines of `coefficients()`: each column's terms and curve, and then the pairs."""
     curves = {shape.columns: j for j, shape in problem.shapes.items()}
-    terms, identity = encoder.only(problem.columns).terms(), np.eye(len(problem.owner))
-    for column, own in terms.groupby("owner"):
-        yield from zip(own.to_dict("records"), identity[own.index], strict=True)
+    for column in np.setdiff1d(problem.columns, list(problem.shapes)).tolist():
+        recipe, first = encoder.recipes[column], problem.owner.searchsorted(column)
+        for at, (term, reference, unit) in enumerate(recipe.describe(), first):
+            about = {"column": recipe.name, "term": term, "reference": reference, "unit": unit}
+            yield {"owner": column, **about}, np.arange(len(problem.owner)) == at
         if (column,) in curves:
             x = problem._terms_of(column)[:, 0]
             points = np.unique(np.quantile(x[x != 0], [0.05, 0.25, 0.75, 0.95], method="nearest"))

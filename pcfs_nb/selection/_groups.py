@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['TensorMap', 'Groups']
 
-# %% ../../nbs/selection/groups.ipynb #491954bf
+# %% ../../nbs/selection/groups.ipynb #2b955705
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
-from ..core._matrix import Matrix
+from ..core._matrix import Matrix, bag_sums, sums_by
 from ..model.problem import Problem
 
 # %% ../../nbs/selection/groups.ipynb #8c3d8614
@@ -33,7 +32,7 @@ def _codes(x: Matrix, encoder: TensorMap, rows: Tensor, columns: Tensor) -> tupl
         changed_codes.append(encoder(dense[some_rows].scatter_(1, some_columns[:, None], 0)))
     return encoder(dense), torch.cat(changed_codes)
 
-# %% ../../nbs/selection/groups.ipynb #97adef4d
+# %% ../../nbs/selection/groups.ipynb #6ec249c3
 class _Block:
     """A run of rows, with `features` of their codes. The first feature is 1, to count weight."""
 
@@ -44,28 +43,46 @@ class _Block:
         self.plain, self.changed = map(features, _codes(self.x, encoder, self.rows, self.columns))
         self.starts = torch.searchsorted(self.columns, torch.arange(x.n_columns, device=x.device))
 
-    def sums(self, weights: Tensor, owner: Tensor) -> Tensor:
+    def treated_sums(self, weights: Tensor) -> Tensor:
         entries = torch.arange(len(self.rows), device=weights.device)
-        shares = weights.index_select(0, self.rows)
-        treated = embedding_bag(
-            entries, self.changed, self.starts, mode="sum", per_sample_weights=shares
-        )
+        return bag_sums(entries, self.changed, self.starts, weights.index_select(0, self.rows))
+
+    def add_treated_pull(self, result: Tensor, slopes: Tensor) -> Tensor:
+        products = slopes.index_select(0, self.columns).mul_(self.changed)
+        return result.index_add_(0, self.rows, products @ products.new_ones(products.shape[1]))
+
+    def sums(self, weights: Tensor, owner: Tensor) -> Tensor:
         weighted = weights[:, None] * self.plain
         control = weighted.sum(0) - _pool(self.x.transposed_times(weighted), owner)
-        return torch.stack([treated, control])
+        return torch.stack([self.treated_sums(weights), control])
 
     def pull_back(self, slopes: Tensor, owner: Tensor) -> Tensor:
         treated, control = slopes
         result = (self.plain * (control.sum(0) - self.x.times(_pool(control, owner)))).sum(1)
-        products = treated.index_select(0, self.columns).mul_(self.changed)
-        return result.index_add_(0, self.rows, products @ products.new_ones(products.shape[1]))
+        return self.add_treated_pull(result, treated)
 
 
 def _pool(values: Tensor, owner: Tensor) -> Tensor:
     """Give each indicator the total over its column's indicators."""
-    return torch.zeros_like(values).index_add_(0, owner, values).index_select(0, owner)
+    return sums_by(values, owner, len(values)).index_select(0, owner)
 
-# %% ../../nbs/selection/groups.ipynb #665038d5
+# %% ../../nbs/selection/groups.ipynb #71b5d4ed
+class _WideBlock(_Block):
+    @torch.no_grad()
+    def __init__(self, x: Matrix, encoder: TensorMap, features: TensorMap) -> None:
+        self.x = x.treated()
+        cells = torch.arange(x.n_rows * x.n_columns, device=x.device)
+        codes = _codes(self.x, encoder, cells // x.n_columns, cells % x.n_columns)
+        self.plain, changed = map(features, codes)
+        self.changed = (changed * self.x.values.reshape(-1, 1)).reshape(x.n_rows, -1)
+
+    def treated_sums(self, weights: Tensor) -> Tensor:
+        return (weights @ self.changed).view(self.x.n_columns, -1)
+
+    def add_treated_pull(self, result: Tensor, slopes: Tensor) -> Tensor:
+        return result + self.changed @ slopes.flatten()
+
+# %% ../../nbs/selection/groups.ipynb #0d4a9601
 class Groups:
     """Weighted sums of `features(code)` over each column's treated and control rows.
 
@@ -78,9 +95,10 @@ class Groups:
         x, self.survey = problem.x, problem.weights
         self.x, self.encoder, self.features = x, encoder, features
         self.owner = torch.tensor(problem.columns.searchsorted(problem.owner), device=x.device)
-        entries = (
-            x.values.nnz if x.is_sparse else sum(int((b.values > 0).sum()) for _, b in x.blocks())
-        )
+        self.block = _Block if x.is_sparse or x.device.type == "cpu" else _WideBlock
+        entries = x.values.nnz if x.is_sparse else x.n_rows * x.n_columns
+        if not (x.is_sparse or self.block is _WideBlock):
+            entries = sum(int((block.values > 0).sum()) for _, block in x.blocks())
         # Each entry holds its features and two 64-bit positions.
         self.row_size = (entries / x.n_rows + 1) * (width + 4) + (0 if x.is_sparse else x.n_columns)
         if not (isinstance(encoder, nn.Sequential) and isinstance(encoder[0], nn.Linear)):
@@ -94,7 +112,7 @@ class Groups:
 
     def _blocks(self) -> Iterable[tuple[slice, _Block]]:
         runs = self.x.blocks(self.row_size)
-        return self.kept or ((at, _Block(x, self.encoder, self.features)) for at, x in runs)
+        return self.kept or ((at, self.block(x, self.encoder, self.features)) for at, x in runs)
 
     def sums(self, weights: Tensor) -> Tensor:
         """Shape (2, columns, features): the treated groups, then the control groups."""

@@ -18,7 +18,7 @@ from ._diagnostics import effective_sample_size
 from ._twins import Twin
 from .loop import Round
 
-# %% ../../nbs/selection/verdicts.ipynb #38d694da
+# %% ../../nbs/selection/verdicts.ipynb #ae7888f1
 def judge(
     columns: list[Column],
     findings: list[Findings],
@@ -27,56 +27,55 @@ def judge(
     min_features: int,
 ) -> pd.DataFrame:
     """A row for each column, by position. `effect` is the lasso's, in the column's last round."""
-    kinds = pd.Series([column.kind for column in columns], dtype=object)
-    table = pd.DataFrame(
-        {"kind": kinds, "reason": kinds, "effect": 0.0, "p_value": np.nan, "bound": np.nan}
+    kinds = np.array([column.kind for column in columns], dtype=object)
+    reason, verdict = (
+        kinds.copy(),
+        np.where(kinds == "duplicate", "redundant", "unusable").astype(object),
     )
-    table = table.assign(
-        verdict=np.where(kinds == "duplicate", "redundant", "unusable"), round=0, place=0.0
+    numbers = {"effect": 0.0, "p_value": np.nan, "bound": np.nan, "round": 0}
+    table, place = (
+        {name: np.full(len(kinds), start) for name, start in numbers.items()},
+        np.zeros(len(kinds)),
     )
     for number, each in enumerate(rounds, start=1):
-        found, last = each.columns, number == len(rounds)
-        reasons = np.where(found["passes"] & last, "max_features", "weak effect")
-        found = found.assign(
-            verdict=np.where(found["passes"] & last, "unverified", "weak"),
-            reason=np.where(
-                found["dropped"], reasons, np.where(found["passes"], "selected", "min_features")
-            ),
-            round=number,
-            place=np.arange(len(found)),
+        found, at = each.columns, each.columns.index.to_numpy()
+        passed = found["passes"].to_numpy() & (number == len(rounds))
+        why_in = np.where(found["passes"], "selected", "min_features")
+        verdict[at] = np.where(passed, "unverified", "weak")
+        reason[at] = np.where(
+            found["dropped"], np.where(passed, "max_features", "weak effect"), why_in
         )
-        for name in table.columns.intersection(found.columns):
-            table.loc[found.index, name] = found[name]
+        table["round"][at], place[at] = number, np.arange(len(at))
+        for name in found.columns.intersection(list(table)):
+            table[name][at] = found[name]
 
     def called(*verdicts: str) -> np.ndarray:
-        return table.index.isin([j for check in findings for j in check.called(*verdicts)])
+        return np.isin(
+            range(len(kinds)), [j for check in findings for j in check.called(*verdicts)]
+        )
 
-    passed = table["verdict"] == "unverified"
-    table.loc[passed & called("stable") & ~called("doubtful", "unsettled"), "verdict"] = "stable"
-    table.loc[passed & called("corrected"), "verdict"] = "corrected"
+    passed, corrected = verdict == "unverified", called("corrected")
+    verdict[passed & called("stable") & ~called("doubtful", "unsettled")] = "stable"
+    verdict[passed & corrected] = "corrected"
     for check in reversed(findings):  # so that the strongest evidence names the verdict
-        emptied = check.called("corrected").intersection(table.index[table["verdict"] == "weak"])
-        convicted = check.columns.loc[check.called(*CONVICTED).union(emptied)]
-        convicted.loc[emptied, "verdict"] = convicted.get("otherwise", "tied")
-        table.loc[convicted.index, "verdict"] = convicted["verdict"]
-        out = convicted[table["reason"][convicted.index] != "min_features"].drop(
-            index=list(protected), errors="ignore"
-        )
-        table.loc[out.index, "reason"] = out["verdict"].map(
-            {"tied": "tied to the label", "unstable": "unstable effect"}
-        )
-        early = out.drop(index=emptied, errors="ignore")
-        table.loc[early.index, "place"] = -1 / (1 + abs(early.get("evidence", 0.0)))
-    selected = table["reason"].isin(["selected", "min_features"]).to_numpy(copy=True)
-    selected[list(protected)], table.loc[list(protected), "reason"] = True, "always_keep"
-    order = np.lexsort([table.pop("place"), -table["round"], ~selected])
+        for j, row in check.columns.to_dict("index").items():
+            emptied = row["verdict"] == "corrected" and verdict[j] == "weak"
+            if emptied or row["verdict"] in CONVICTED:
+                verdict[j] = row.get("otherwise", "tied") if emptied else row["verdict"]
+                if reason[j] != "min_features" and j not in protected:
+                    reason[j] = "tied to the label" if verdict[j] == "tied" else "unstable effect"
+                    place[j] = place[j] if emptied else -1 / (1 + abs(row.get("evidence", 0.0)))
+    selected = np.isin(reason, ["selected", "min_features"])
+    selected[list(protected)], reason[list(protected)] = True, "always_keep"
+    order = np.lexsort([place, -table["round"], ~selected])
     restored = order[selected.sum() : min_features]
-    selected[restored], table.loc[restored, "reason"] = True, "min_features"
-    return table.assign(
-        selected=selected,
-        doubtful=(called("doubtful") & ~called("corrected")) | called(*CONVICTED),
-        ranking=np.maximum(order.argsort() - selected.sum() + 2, 1),
-    )
+    selected[restored], reason[restored] = True, "min_features"
+    outcome = {
+        "selected": selected,
+        "doubtful": (called("doubtful") & ~corrected) | called(*CONVICTED),
+        "ranking": np.maximum(order.argsort() - selected.sum() + 2, 1),
+    }
+    return pd.DataFrame({"kind": kinds, "reason": reason, "verdict": verdict} | table | outcome)
 
 
 def with_twins(verdicts: pd.DataFrame, twins: Mapping[int, Twin]) -> pd.DataFrame:

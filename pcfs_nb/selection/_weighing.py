@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Weigher', 'in_fixed_order', 'changed_by_weights']
 
-# %% ../../nbs/selection/weighing.ipynb #05675615
+# %% ../../nbs/selection/weighing.ipynb #2d4b56d7
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -19,8 +19,8 @@ from ..bias._sample import Sample, some_rows
 from ..core._devices import seeded_torch, torch_rng
 from ..core._matrix import Matrix
 from ..model._covariance import to_host
-from ..model._effects import column_sizes
-from ..model._newton import plain_effects
+from ..model._effects import column_sizes, lasso_effects
+from ..model._newton import ridge_solver
 from ..model.problem import Problem
 from ._diagnostics import effective_sample_size
 from ._groups import TensorMap
@@ -97,8 +97,8 @@ def in_fixed_order(weigh: Callable[[Problem], Balance], problem: Problem) -> Bal
     found = weigh(replace(part, x=x, owner=places.to_numpy(dtype=int)[terms], offset_variance=None))
     return found._replace(weights=found.weights[rows.argsort()])
 
-# %% ../../nbs/selection/weighing.ipynb #8e974621
-_TESTED_ROWS, _TESTED_TERMS, _MATERIAL = 10_000, 100, 0.5
+# %% ../../nbs/selection/weighing.ipynb #fbb77b96
+_TESTED_ROWS, _TESTED_TERMS, _MATERIAL = 10_000, 100, 0.1
 
 
 def changed_by_weights(weigh: Callable[[Problem], Balance], problem: Problem) -> list[int]:
@@ -108,14 +108,17 @@ def changed_by_weights(weigh: Callable[[Problem], Balance], problem: Problem) ->
     if len((straight := problem._straight()).columns) < 2:
         return []
     weights = in_fixed_order(weigh, straight).weights
-    plain, weighted = plain_effects(problem), plain_effects(problem.weighted(weights))
+    fit = ridge_solver(problem, rough=True)(0.1 / len(weights), None)
+    plain, weighted = (
+        lasso_effects(each, fit, test=True) for each in (problem, problem.weighted(weights))
+    )
     added = max(1 - effective_sample_size(weights) / effective_sample_size(problem.weights), 0.1)
     change = weighted.coefficients - plain.coefficients
     p_values = replace(
         weighted, coefficients=change, covariance=added * weighted.covariance
     ).p_values()
     before, moved = (
-        column_sizes(problem, weights.new_tensor(each.reshape(-1, problem.x.n_columns).T)).abs()
+        column_sizes(problem, weights.new_tensor(each.T)).abs()
         for each in (plain.coefficients, change)
     )
     changed = (p_values < 0.01 / len(p_values)) & (moved > _MATERIAL * before)

@@ -25,7 +25,7 @@ from ._leaks import Leak
 from ._search import SHORTLIST
 from ._twins import Twin
 
-# %% ../../nbs/selection/wording.ipynb #0568d63f
+# %% ../../nbs/selection/wording.ipynb #c80e22c6
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
@@ -72,21 +72,25 @@ def evidence(
 ) -> list[str]:
     """A sentence for each row of `verdicts`."""
     parts, last = [[column.note] for column in columns], verdicts["round"].max()
-    for j, effect, p_value, number in verdicts[["effect", "p_value", "round"]].itertuples():
+    fields = verdicts[["effect", "p_value", "round", "verdict", "bound", "doubtful"]]
+    for j, effect, p_value, number, verdict, bound, doubtful in fields.itertuples():
         if number:
             parts[j] = [_effect_evidence(effect, p_value, level, threshold)]
-            if verdicts["verdict"][j] == "weak" and np.isfinite(bound := verdicts["bound"][j]):
+            if verdict == "weak" and np.isfinite(bound):
                 parts[j].append(f"its effect could be up to {float(f'{bound * unit:.2g}'):g}")
             parts[j] += ["among the weakest of its round"] * int(number < last)
-        elif verdicts["doubtful"][j]:
+        elif doubtful:
             parts[j] = []
     for j, words in related:
         parts[j].append(words)
     for j in verdicts.index[verdicts["doubtful"] & (verdicts["round"] > 0)]:
         parts[j].append("it may be tied to the label")
+    stable = set(verdicts.index[verdicts["verdict"] == "stable"])
     for check in findings:
-        for j, row in check.columns[check.columns["verdict"] != "unverified"].iterrows():
-            if row["verdict"] == "stable" and verdicts["verdict"][j] != "stable":
+        for j, row in (
+            check.columns[check.columns["verdict"] != "unverified"].to_dict("index").items()
+        ):
+            if row["verdict"] == "stable" and j not in stable:
                 continue
             default = f"found by the {check.check}" * (row["verdict"] in CONVICTED)
             parts[j].append(check.wording.get(row["verdict"], default).format(**row))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #c4033b4c
+# %% ../../nbs/selection/estimator.ipynb #0bd496f4
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, replace
@@ -25,7 +25,14 @@ from pcfs_nb.bias._evidence import (
     run_checks,
 )
 from ..bias.findings import Findings
-from ..core._devices import Device, RandomState, numpy_rng, plain_torch, resolve_device
+from pcfs_nb.core._devices import (
+    Device,
+    RandomState,
+    device_for,
+    numpy_rng,
+    plain_torch,
+    resolve_device,
+)
 from ..core._memory import plan_workspace
 from ..core.errors import InputError
 from ..data._encoding import encode_table
@@ -93,7 +100,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #6f4d700a
+# %% ../../nbs/selection/estimator.ipynb #8edc8a9b
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -406,7 +413,7 @@ class PCFS(TableSelector):
             self.__dict__.pop(name, None)
         table = self._check_table(X, reset=True)
         rows = read_rows(y, table.shape[0], self.task, sample_weight, groups)
-        device, protected = resolve_device(self.device), self._protected(table)
+        device, protected = resolve_device(device_for(self.device, table)), self._protected(table)
 
         def plan(table: Any) -> int:
             return plan_workspace(

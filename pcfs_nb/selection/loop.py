@@ -69,19 +69,18 @@ def _final_drop(
         wanted if most is None else min(wanted, most) :
     ]
 
-# %% ../../nbs/selection/loop.ipynb #32a9e38c
+# %% ../../nbs/selection/loop.ipynb #880f98cb
 def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tuple[int, ...]]:
-    passed = tuple(j for j in problem.shapes if table["passes"][j])
-    shapes, table = table, table.drop(index=list(problem.shapes))
-    for j in passed:
-        for column in problem.shapes[j].columns:
-            own, size = table.loc[column], abs(shapes["effect"][j])
-            table.loc[column, "p_value"] = np.fmin(own["p_value"], shapes["p_value"][j])
-            table.loc[column, "effect"] = own["effect"] if abs(own["effect"]) > size else size
-            table.loc[column, "passes"] = True
-    if passed:
-        table = table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])]
-    return table, passed
+    if not problem.shapes:
+        return table, ()
+    rows = table.to_dict("index")
+    passed = {j: row for j in problem.shapes if (row := rows.pop(j))["passes"]}
+    for j, shape in passed.items():
+        for own in map(rows.__getitem__, problem.shapes[j].columns):
+            own["effect"] = max(own["effect"], abs(shape["effect"]), key=abs)
+            own["p_value"], own["passes"] = np.fmin(own["p_value"], shape["p_value"]), True
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    return table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])], tuple(passed)
 
 # %% ../../nbs/selection/loop.ipynb #0ec7e8cb
 @plain_torch()
