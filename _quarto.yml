@@ -36,6 +36,7 @@ website:
           - guide/choosing.ipynb
           - guide/causal.ipynb
           - guide/intervals.ipynb
+          - guide/columns.ipynb
           - guide/files.ipynb
           - guide/commands.ipynb
       - section: Evidence
@@ -57,6 +58,10 @@ website:
           - selection/lasso.ipynb
           - selection/loop.ipynb
           - selection/screen.ipynb
+          - selection/search.ipynb
+          - selection/curves.ipynb
+          - selection/twins.ipynb
+          - selection/leaks.ipynb
           - selection/weighing.ipynb
           - selection/representations.ipynb
           - selection/groups.ipynb
@@ -125,6 +130,8 @@ website:
           - data/names.ipynb
           - data/columns.ipynb
           - data/encoding.ipynb
+          - data/wild.ipynb
+          - data/shapes.ipynb
           - data/selector.ipynb
           - data/synthetic.ipynb
           - data/graphs.ipynb

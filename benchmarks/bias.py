@@ -173,7 +173,7 @@ STUDIES: dict[str, Study] = {
 STUDIES["table"] = (
     score_table,
     [
-        *grid(name=GRAPHS, selection=ALONE, seed=range(20)),
+        *grid(seed=range(20), name=GRAPHS, selection=ALONE),
         *grid(name=REAL, selection=ALONE, seed=range(3)),
     ],
 )

@@ -49,7 +49,7 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #72ef2bab
+# %% ../../nbs/cli/select.ipynb #4194bcac
 _DROPPED_LISTED = 60
 
 
@@ -64,6 +64,9 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
         blocks.append(
             common.format_table(kept[["effect", "verdict", *measured]].rename_axis("kept"))
         )
+    shapes = [f"{name} acts through a curve." for name in selector.curves_]
+    shapes += [f"{first} and {second} act together." for first, second in selector.pairs_]
+    blocks += ["\n".join(shapes)] * bool(shapes)
     if len(kept) and selector._coefficients:
         terms = coefficient_text(selector.coefficients())
         blocks.append(common.format_table(terms.head(_DROPPED_LISTED)))
@@ -74,13 +77,14 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
         blocks.append(common.format_table(shown.rename_axis("dropped")))
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
-    n_rows = len(selector.sample_weight_)
+    n_rows, size = len(selector.sample_weight_), round(selector.effective_sample_size_)
+    counted = f" After weighting, {n_rows:,} rows count as {size:,}." * (size < n_rows)
     blocks.append(
         f"{selector.task_note_}\n"
         f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
         "deviations "
         "of a number, and unsigned for categories or several classes. Terms are per unit.\n"
-        f"After weighting, {n_rows:,} rows count as {selector.effective_sample_size_:,.0f}.\n"
+        f"{selector.guarantee_}\n{selector.weights_note_}{counted}\n"
         f"{selector.screen_note_}\n"
         "A kept column is a cause only if it is neither an effect of the label nor confounded."
         + f"\n{selector.advice_}"
@@ -121,7 +125,7 @@ def _save_model(
     )
     predictor.save(path)
 
-# %% ../../nbs/cli/select.ipynb #aefb1d93
+# %% ../../nbs/cli/select.ipynb #39ae613a
 @common.reading_flags
 def select(
     file: common.File,
@@ -153,6 +157,15 @@ def select(
     ] = None,
     threshold: Annotated[
         str | None, Option(metavar="auto|X", help="The smallest effect that is kept.")
+    ] = None,
+    fdr: Annotated[
+        float | None, Option(metavar="RATE", help="Keep columns at this false discovery rate.")
+    ] = None,
+    curves: Annotated[
+        bool | None, Option("--curves/--no-curves", help="Look for curves. On, but for --paper.")
+    ] = None,
+    pairs: Annotated[
+        bool | None, Option("--pairs/--no-pairs", help="Look for pairs. On, but for --paper.")
     ] = None,
     screen: Annotated[
         bool | None,
@@ -193,6 +206,9 @@ def select(
         "task": task and task.value,
         "penalty": _word_or_number(penalty, "--penalty", "auto", "cv"),
         "threshold": _word_or_number(threshold, "--threshold", "auto"),
+        "fdr": fdr,
+        "curves": curves,
+        "pairs": pairs,
         "screen": screen,
         "min_features": min_features,
         "max_features": max_features,
@@ -245,6 +261,12 @@ def select(
         "effective_sample_size": selector.effective_sample_size_,
         "screen": selector.screen_note_,
         "advice": selector.advice_,
+        "guarantee": selector.guarantee_,
+        "weights_used": selector.weights_used_,
+        "curves": {name: selector._curves.get(name) for name in selector.curves_},
+        "pairs": selector.pairs_,
+        "twins": selector.twins_,
+        "leaks": selector.leaks_,
         "environment_effects": selector._environment_effects,
         "columns": table,
         "coefficients": selector._coefficients.get(True),

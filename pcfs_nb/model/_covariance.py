@@ -18,7 +18,7 @@ from torch.nn import functional
 from ._penalised import Fit
 from .problem import Problem
 
-# %% ../../nbs/model/covariance.ipynb #733640e4
+# %% ../../nbs/model/covariance.ipynb #56d64f9e
 _SMALL = 2**22  # cells
 
 
@@ -33,7 +33,7 @@ class Design:
         x = problem.x
         self.problem, self.width = problem, x.n_columns + 1
         small = x.n_rows * self.width <= min(_SMALL, x.workspace // 64)
-        self.precise = small and x.device.type != "mps"
+        self.precise = small and x.device.type in ("cpu", "cuda")  # MPS has no float64
         self.tolerance = 1e-7 if self.precise else 1e-2  # of a fit, in squared standard errors
         self.dtype = torch.float64 if self.precise else torch.float32
         mean, spread = x.moments(problem.weights)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #ccfcc5d3
+# %% ../../nbs/reporting/report.ipynb #5dda4824
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..core._files import PathLike
 from ._page import Block, write_page
 from ._text import coefficient_text, effect_scale
-from .plots import plot_balance, plot_effects, plot_elimination, plot_weights
+from pcfs_nb.reporting.plots import (
+    plot_balance,
+    plot_curve,
+    plot_effects,
+    plot_elimination,
+    plot_weights,
+)
 
 if TYPE_CHECKING:
     from pcfs_nb.selection.estimator import PCFS
@@ -33,7 +39,7 @@ def _figure(
     plot(selector, ax=figure.subplots())
     return figure
 
-# %% ../../nbs/reporting/report.ipynb #9f37cad7
+# %% ../../nbs/reporting/report.ipynb #d539b243
 _VERDICTS = (
     "Stable: a check that could have caught a bias cleared it. Corrected: a bias was found and "
     "taken off. "
@@ -51,20 +57,32 @@ def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, lis
             kept[["effect", "verdict", "kind", "reason", "evidence"]]
             if len(kept)
             else "No column was kept.",
-            f"{_VERDICTS} {selector.advice_}",
+            f"{_VERDICTS} {selector.advice_} {selector.guarantee_}",
             _explain_effects(selector),
             _figure(effects, selector, "Effects", len(summary)),
             *_terms(selector),
+            *(
+                _figure(partial(plot_curve, column=name), selector, f"The curve of {name}")
+                for name in list(selector._curves)[:12]
+            ),
         ],
         "Dropped": [
             selector.screen_note_,
             dropped[["verdict", "round_dropped", "reason", "evidence", "kind"]]
             if len(dropped)
             else "No column was dropped.",
-            "Below, each line is a column in the rounds of elimination. A grey one was dropped.",
-            _figure(plot_elimination, selector, "Effects, round by round"),
+            *_elimination(selector),
         ],
     }
+
+
+def _elimination(selector: "PCFS") -> list[Block]:
+    if selector.n_iter_ < 2:
+        return []
+    return [
+        "Below, each line is a column in the rounds of elimination. A grey one was dropped.",
+        _figure(plot_elimination, selector, "Effects, round by round"),
+    ]
 
 
 def _terms(selector: "PCFS") -> list[Block]:
@@ -84,13 +102,19 @@ def _explain_effects(selector: "PCFS") -> str:
         "or classes, one number stands for them all, and only its size has a meaning."
     )
 
-# %% ../../nbs/reporting/report.ipynb #23424130
+# %% ../../nbs/reporting/report.ipynb #e7a69423
 def _weighting(selector: "PCFS") -> list[Block]:
     weights, balance = selector.sample_weight_, selector.balance().dropna(how="all")
-    return [
-        "Rows are weighted so that those with and without each feature look alike in the other "
-        "columns. A standardised difference under 0.1 is usually called balanced.",
+    balancing: list[Block] = [
+        "They make the rows with and without each feature more alike in the other columns. Related "
+        "columns stay far above the usual mark of 0.1, and the regression adjusts for the rest.",
         _figure(plot_balance, selector, "Balance before and after weighting", len(balance)),
+    ]
+    blocks = [selector.weights_note_, *balancing * selector.weights_used_]
+    if np.ptp(weights[weights > 0]) == 0:
+        return blocks
+    return [
+        *blocks,
         f"The effective sample size is {selector.effective_sample_size_:,.0f} of {len(weights):,} "
         "rows. These rows weigh the most, counting the fitted rows from 1:",
         selector.largest_weights(5).rename(lambda row: row + 1).to_frame(),

@@ -46,7 +46,7 @@ def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -
     lengths, directions = np.linalg.eigh(scaled.T @ (scaled * curvature[:, None]))
     return scaled @ (directions[:, lengths > 1e-6] / lengths[lengths > 1e-6] ** 0.5)
 
-# %% ../../nbs/selection/search.ipynb #14bb015e
+# %% ../../nbs/selection/search.ipynb #be94c37e
 class _Score:
     """One score's weighted residuals, and a basis of the terms that have been fitted."""
 
@@ -75,7 +75,7 @@ class _Score:
         self.variance = self.w * self.curvature * (1 if self.exact else max(squares, 1e-8))
 
     def tests(self, values: np.ndarray, given: np.ndarray, sizes: Collection[int]) -> np.ndarray:
-        """For each number of leading terms in `sizes`: the statistic and its degrees of freedom."""
+        """For each number of leading terms in `sizes`: T, its degrees of freedom, and the model's T."""
         own = self._new(given)
         left = self._beyond(values, own) / (self.variance @ values**2).clip(1e-150) ** 0.5
         pulls = left * (self.residuals - self.curvature * (own @ (self.residuals @ own)))[:, None]
@@ -89,7 +89,7 @@ class _Score:
             white = directions[:, lengths > 1e-5] / lengths[lengths > 1e-5] ** 0.5
             u, noise = score[:size] @ white, white.T @ measured[:size, :size] @ white
             robust = u @ np.linalg.solve(noise + 1e-9 * np.eye(len(u)), u)
-            found.append((min(u @ u, robust), len(u)))
+            found.append((min(u @ u, robust), len(u), u @ u))
         return np.array(found)
 
 
@@ -158,7 +158,7 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/selection/search.ipynb #d4f8caf9
+# %% ../../nbs/selection/search.ipynb #8715acb6
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
 _SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
 STRAIGHT_SHARE = 0.9  # of the error rate
@@ -204,23 +204,24 @@ class _Search:
         values, known = shape.values(self.terms), np.hstack([self.z[:, :0], *given])
         return np.stack([score.tests(values, known, sizes) for score in self.scores])
 
-    def evidence(self, shape: Shape) -> float:
-        """How far the shape is past its limit, in log p."""
+    def merit(self, shape: Shape) -> float:
+        """How much the shape improves the fit, in log p; or 0 if it does not pass its test."""
         tests = self._tests(shape, _SIZES if len(shape.factors) == 1 else [_MAX_PAIR_TERMS])
-        best = _surprise(tests[..., 0], tests[..., 1]).max()
-        return float(best + np.log(self.level / shape.looks / len(self.scores)))
+        safe, df, modelled = tests.T
+        passes = _surprise(safe, df).max() > np.log(shape.looks * len(self.scores) / self.level)
+        return float(_surprise(modelled, df).max() * passes)
 
     def _trimmed(self, shape: Shape) -> Shape:
         (curve,) = shape.factors
-        statistics, df = self._tests(shape, range(1, curve.table.shape[1] + 1)).sum(0).T
+        statistics, df, _ = self._tests(shape, range(1, curve.table.shape[1] + 1)).sum(0).T
         size = (statistics - 2 * df).argmax() + 1
         return replace(shape, factors=(replace(curve, table=curve.table[:, :size]),))
 
     def accept_best(self, candidates: list[Shape]) -> None:
-        ranked = sorted(((self.evidence(each), each) for each in candidates), key=lambda t: -t[0])
-        for place, (evidence, shape) in enumerate(ranked):
+        ranked = sorted(((self.merit(each), each) for each in candidates), key=lambda t: -t[0])
+        for place, (merit, shape) in enumerate(ranked):
             key = tuple(sorted(shape.columns))
-            if evidence <= 0 or key in self.found or (place and self.evidence(shape) <= 0):
+            if not merit or key in self.found or (place and not self.merit(shape)):
                 continue
             shape = self._trimmed(shape) if len(key) == 1 else shape
             if (values := shape.values(self.terms)).shape[1] > self.room:
