@@ -1,20 +1,24 @@
-"""What the predictors cost on real tables, where the environments differ but little is biased.
+"""How well the predictors do on real tables, where the environments differ but little is biased.
 
-    OMP_NUM_THREADS=1 PCFS_DATA=FOLDER python benchmarks/prediction.py
+    OMP_NUM_THREADS=1 PCFS_DATA=FOLDER python benchmarks/prediction.py [STUDY ...]
 
-Writes results/prediction_shift.csv, from which nbs/guide/prediction.ipynb draws.
+Each study writes results/prediction_STUDY.csv, from which nbs/guide/prediction.ipynb draws.
 """
 
 import warnings
 
 import numpy as np
 import pandas as pd
+import planted
 import tables
 from runner import Job, Study, grid, main
 from scipy import special
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
 
 from pcfs_nb import PCFSClassifier, PCFSRegressor
+from pcfs_nb.data.benchmarks import load_amazon_review, load_office_caltech
 
 TRAINING_ROWS = 3000
 SMALLEST = 30  # rows in an environment that is scored
@@ -54,15 +58,60 @@ def hold_out(table: tables.Table, place: str, seed: int) -> Job:
 def score_table(name: str, seed: int) -> Job:
     table = tables.load(name)
     sizes = pd.Series(table.environment).value_counts()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the peer's coming changes of default, and empty columns
-        found = pd.DataFrame(
-            [hold_out(table, place, seed) for place in sizes.index[sizes >= SMALLEST]]
-        )
+    found = pd.DataFrame([hold_out(table, place, seed) for place in sizes.index[sizes >= SMALLEST]])
     return {"task": table.task, "environments": len(found), **found.mean()}
 
 
-STUDIES: dict[str, Study] = {"shift": (score_table, list(grid(seed=range(3), name=tables.SHIFT)))}
+def score_boosting(name: str, seed: int) -> Job:
+    """Train on 5,000 random rows, or two thirds of a smaller table, and score the others."""
+    X, y, task, _ = planted.real(name)
+    order, size = np.random.default_rng(seed).permutation(len(y)), min(5000, len(y) * 2 // 3)
+    train, test = order[:size], order[size : size + 10_000]
+    ours, boosting = (
+        (PCFSRegressor, HistGradientBoostingRegressor)
+        if task == "regression"
+        else (PCFSClassifier, HistGradientBoostingClassifier)
+    )
+    trees = boosting(early_stopping=True, learning_rate=0.05, max_iter=500, random_state=seed)
+    models = {
+        "straight": ours(curves=False, pairs=False, random_state=seed),
+        "ours": ours(random_state=seed),
+        "boosting": make_pipeline(tables.preparation(), trees),
+    }
+    return {
+        method: tables.score(model.fit(X.iloc[train], y[train]), X.iloc[test], y[test])
+        for method, model in models.items()
+    }
+
+
+WIDE = {
+    "Amazon Review": (load_amazon_review, ["books", "dvd", "electronics", "kitchen"]),
+    "Office-Caltech10": (load_office_caltech, ["caltech", "amazon", "webcam", "dslr"]),
+}
+
+
+def score_wide(name: str, source: int, seed: int) -> Job:
+    """Train on one domain, and take the mean accuracy on the other three."""
+    load, domains = WIDE[name]
+    targets = [load(domain) for domain in domains]
+    rows, model = targets.pop(source), PCFSClassifier(random_state=seed)
+    ridge = LogisticRegressionCV(Cs=np.geomspace(0.01, 10, 7), scoring="neg_log_loss", max_iter=500)
+    found = {
+        method: np.mean([fitted.score(*target) for target in targets])
+        for method, fitted in [("ridge", ridge.fit(*rows)), ("ours", model.fit(*rows))]
+    }
+    if not seed:  # the check draws nothing
+        told = [model.fit(*rows, population=X).score(X, y) for X, y in targets]
+        found["with population"] = np.mean(told)
+    return found
+
+
+STUDIES: dict[str, Study] = {
+    "shift": (score_table, list(grid(seed=range(3), name=tables.SHIFT))),
+    "boosting": (score_boosting, list(grid(seed=range(3), name=[*tables.SHIFT, "adult", "bank"]))),
+    "wide": (score_wide, list(grid(seed=range(3), name=WIDE, source=range(4)))),
+}
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the peers' coming changes of default, and empty columns
     main("prediction", __doc__, STUDIES, real=STUDIES)

@@ -68,7 +68,8 @@ def test_results_go_to_stdout_and_the_reading_to_stderr(file):
     assert "odds ratio" in terms and "ward = " in terms
     assert done.code == 0 and "dose" in kept and "ward" in kept and "identifier" in dropped
     assert "Read 600 rows" in done.err and "categorical" in done.err and "Read" not in done.out
-    assert pcfs("select", file, "--target", "cured", "--quiet")[1:] == (done.out, "")
+    quiet = pcfs("select", file, "--target", "cured", "--quiet")
+    assert quiet.out == done.out and "Read" not in quiet.err and "set aside: 'id'" in quiet.err
 
 
 def test_json_keeps_every_key_of_the_saved_format(file):

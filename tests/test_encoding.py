@@ -48,7 +48,7 @@ def test_terms_are_finite_vary_and_treat_a_row_once(table):
 def test_new_rows_are_encoded_as_the_fitted_ones_were(table):
     encoded = encode_table(table)
     saved = json.dumps([asdict(recipe) for recipe in encoded.encoder.recipes])
-    encoder = Encoder.from_json(json.loads(saved))
+    encoder = Encoder.from_json(json.loads(saved), [])
     for row in (0, len(table) - 1):
         assert np.array_equal(encoder.transform(table.iloc[[row]]), encoded.values[[row]])
 

@@ -130,7 +130,9 @@ def test_seed_fixes_the_result_and_global_state_is_untouched(sample):
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
     before = states()
-    first, again, other, _ = (PCFS(random_state=s).fit(sample.X, sample.y) for s in (1, 1, 2, None))
+    first, again, other, _ = (
+        PCFS(balancing="moments", random_state=s).fit(sample.X, sample.y) for s in (1, 1, 2, None)
+    )
     assert states() == before
     assert np.array_equal(first.sample_weight_, again.sample_weight_)
     assert not np.array_equal(first.sample_weight_, other.sample_weight_)
@@ -260,7 +262,7 @@ def test_cv_keeps_weak_predictors_that_the_default_does_not():
 
 def test_history_ranking_and_path_tell_one_story():
     sample = make_biased_sample("few", n_features=40, random_state=0)
-    selector = PCFS(random_state=0).fit(sample.X, sample.y)
+    selector = PCFS(balancing="moments", random_state=0).fit(sample.X, sample.y)
     summary, history = selector.summary(), selector.history_
     start = 40 - (summary.reason == "tied to the label").sum()
     counts = [start, start - 3, start - 6]  # a tenth, rounded down
@@ -328,7 +330,9 @@ def test_the_callers_torch_modes_are_respected_and_harmless(sample):
 def test_a_small_budget_gives_the_same_answer():
     sample = make_biased_sample("many", n_samples=12_000, random_state=0)
     roomy, tight = (
-        PCFS(memory_budget=budget, n_rounds=1, random_state=0).fit(sample.X, sample.y)
+        PCFS(balancing="moments", memory_budget=budget, n_rounds=1, random_state=0).fit(
+            sample.X, sample.y
+        )
         for budget in (None, "14MB")
     )
     assert np.array_equal(tight.support_, sample.causes)

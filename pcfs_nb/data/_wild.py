@@ -24,13 +24,14 @@ class Wild(NamedTuple):
     def holds(self, values: np.ndarray) -> np.ndarray:
         return values > self.fence if self.farthest > self.fence else values < self.fence
 
-# %% ../../nbs/data/wild.ipynb #5c3c370f
+# %% ../../nbs/data/wild.ipynb #627086e2
 _CODE = re.compile(r"0|-1|-?9*[789](\.9+)?|-?(77+|88+)")
 _FAR, _SPIKE_ROWS, _MIN_DISTINCT = 3, 5, 10
 
 
-def _cut(values: np.ndarray, counts: np.ndarray) -> tuple[int, bool]:
-    """How many of these rising distinct values are ordinary, and whether the rest are far."""
+def _cut(given: np.ndarray, counts: np.ndarray) -> tuple[int, bool]:
+    """How many of these sorted distinct values are ordinary, and whether the rest are far."""
+    values = given / (2 if given[0] < given[-1] else -2)  # halved, so that a gap cannot overflow
     size, gaps = len(values), np.diff(values)
     cuts = np.arange(max(size - max(size // 4, 1), 2), size)
     reach = values[cuts - 1] - values[(cuts - 1) // 2]
@@ -39,7 +40,11 @@ def _cut(values: np.ndarray, counts: np.ndarray) -> tuple[int, bool]:
     if far.any():
         return int(cuts[far.argmax()]), True
     for cut in cuts[-3:] if counts[-1] >= _SPIKE_ROWS else ():
-        if counts[cut:].min() >= _SPIKE_ROWS and cut >= 4:
+        coded = all(_CODE.fullmatch(f"{value + 0:g}") for value in given[cut:])
+        if (
+            counts[cut:].min() >= max(_SPIKE_ROWS, 0 if coded else _FAR * np.median(counts))
+            and cut >= 4
+        ):
             width = values[3 * cut // 4] - values[cut // 4]
             if gaps[cut - 1] >= max(_FAR * np.median(gaps[: cut - 1]), width / 4) * (1 - 1e-6):
                 return int(cut), False
@@ -51,7 +56,7 @@ def find_wild(distinct: np.ndarray, counts: np.ndarray) -> tuple[Wild, ...]:
     found = []
     for sign in (-1, 1) if len(distinct) > 2 else ():
         values, rows = distinct[::sign].astype(float), counts[::sign]
-        cut, far = _cut(sign * values / 2, rows)  # halved, so that a gap cannot overflow
+        cut, far = _cut(values, rows)
         if cut < len(values) and not (values[cut:] == 0) @ rows[cut:] > rows.sum() / 2:
             suspect = far or all(_CODE.fullmatch(f"{value + 0:g}") for value in values[cut:])
             fence, ends = values[cut - 1] / 2 + values[cut] / 2, values[[cut, -1]].tolist()

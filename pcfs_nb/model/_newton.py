@@ -129,7 +129,7 @@ def plain_effects(problem: Problem) -> Effects:
         degrees_of_freedom(problem),
     )
 
-# %% ../../nbs/model/newton.ipynb #9893d805
+# %% ../../nbs/model/newton.ipynb #c114332b
 def ridge_solver(
     problem: Problem, relative: np.ndarray | float = 1.0, *, rough: bool = False
 ) -> Solver:
@@ -161,15 +161,32 @@ def ridge_solver(
 
     return solve
 
-# %% ../../nbs/model/newton.ipynb #0f3dab88
-def _adaptive_solver(problem: Problem, first_strength: float, *, rough: bool = False) -> Solver:
-    first = to_host(ridge_solver(problem, rough=rough)(first_strength, None).coefficients)
+# %% ../../nbs/model/newton.ipynb #4408f1fb
+def _solver_for_sizes(problem: Problem, squares: np.ndarray, rough: bool) -> Solver:
     owner = problem.columns.searchsorted(problem.owner)
-    sizes = (np.bincount(owner, (first**2).mean(1)) / np.bincount(owner) + 1e-30)[owner]
+    sizes = (np.bincount(owner, squares) / np.bincount(owner) + 1e-30)[owner]
     return ridge_solver(problem, (sizes.mean() / sizes).clip(max=1e4), rough=rough)
 
-# %% ../../nbs/model/newton.ipynb #182a1801
-_SEARCH_ROWS = 50_000
+
+def _adaptive_solver(problem: Problem, *, first_strength: float, rough: bool = False) -> Solver:
+    first = to_host(ridge_solver(problem, rough=rough)(first_strength, None).coefficients)
+    return _solver_for_sizes(problem, (first**2).mean(1), rough)
+
+# %% ../../nbs/model/newton.ipynb #f4b83615
+def _marginal_solver(problem: Problem, *, rough: bool = False) -> Solver:
+    residuals, (mean, spread) = (
+        residuals_of(problem, null_fit(problem)),
+        problem.x.moments(problem.weights),
+    )
+    pulls = problem.x.transposed_times(residuals) - mean[:, None] * residuals.sum(0)
+    variance, noise = to_host(spread) ** 2, float(residuals.square().sum())
+    variance = np.where(variance > 1e-8, variance, np.inf)
+    return _solver_for_sizes(
+        problem, ((to_host(pulls) ** 2).sum(1) / variance + noise) / variance, rough
+    )
+
+# %% ../../nbs/model/newton.ipynb #5d43a14e
+_SEARCH_ROWS, _WIDE = 50_000, 50
 
 
 def _folds(problem: Problem, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -192,11 +209,15 @@ def cross_validated_ridge(problem: Problem, rng: np.random.Generator) -> tuple[F
     strengths = np.geomspace(3, 1e-8, 22).tolist()
     folds, share = _folds(sample, N_FOLDS, rng), sample.x.n_rows / problem.x.n_rows
     loss, strength = best_strength(sample, folds, strengths, partial(ridge_solver, rough=True))
-    adapted = best_strength(
-        sample, folds, strengths, partial(_adaptive_solver, first_strength=strength, rough=True)
-    )
-    if adapted[0] < loss:
-        return _adaptive_solver(problem, strength * share)(adapted[1] * share, None), adapted[
-            1
-        ] * share
-    return ridge_solver(problem)(strength * share, None), strength * share
+    kinds: list[Callable[..., Solver]] = [
+        ridge_solver,
+        partial(_adaptive_solver, first_strength=strength),
+    ]
+    kinds += [_marginal_solver] * (len(problem.columns) >= _WIDE)
+    tried = [(loss, strength)]
+    tried += [
+        best_strength(sample, folds, strengths, partial(each, rough=True)) for each in kinds[1:]
+    ]
+    kinds[1] = partial(_adaptive_solver, first_strength=strength * share)
+    best = tried.index(min(tried))
+    return kinds[best](problem)(tried[best][1] * share, None), tried[best][1] * share

@@ -48,7 +48,7 @@ def null_fit(problem: Problem) -> Fit:
     mean = (problem.weights[:, None] * problem.family.targets(problem.y)).mean(0, keepdim=True)
     return Fit(mean.new_zeros(problem.x.n_columns, mean.shape[1]), problem.family.link(mean)[0])
 
-# %% ../../nbs/model/penalised.ipynb #72f17ac3
+# %% ../../nbs/model/penalised.ipynb #bb53c676
 class Loss:
     """The mean loss as a function of θ, which has a row for each term and a last intercept."""
 
@@ -90,16 +90,18 @@ class Loss:
         strength = functional.pad(penalty / self.spread, (0, 0, 0, 1)).nan_to_num(0)
         stiffness = functional.pad(ridge / self.spread**2, (0, 0, 0, 1))
 
+        ridged = isinstance(ridge, Tensor) or ridge
+
         def objective(theta: Tensor) -> tuple[Tensor, Tensor]:
             value, gradient = self(theta)
-            if isinstance(ridge, Tensor) or ridge:
+            if ridged:
                 value = value + (stiffness * theta**2).sum() / 2
-                gradient = gradient + stiffness * theta
             return value + (strength * theta.abs()).sum(), gradient
 
         def soft_threshold(theta: Tensor, step: Tensor) -> Tensor:
             shrink = step * strength
-            return theta - theta.clamp(-shrink, shrink)
+            theta = theta - theta.clamp(-shrink, shrink)
+            return theta / (1 + step * stiffness) if ridged else theta
 
         theta = self.scale(start or null_fit(self.problem))
         found = minimize(objective, soft_threshold, theta, tolerance=tolerance, max_iter=max_iter)

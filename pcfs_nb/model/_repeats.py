@@ -55,7 +55,7 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
             sums += np.roll(column, shift).view(np.uint32) * salt
     return pd.factorize(sums)[0]
 
-# %% ../../nbs/model/repeats.ipynb #eb6a9f75
+# %% ../../nbs/model/repeats.ipynb #068fc10e
 _LOOKED_AT = 5000  # rows, when a column is tried as a subject's key
 
 
@@ -76,12 +76,13 @@ def _is_key(column: pd.Series, values: np.ndarray, owner: np.ndarray, position: 
 class Repeats(NamedTuple):
     subjects: np.ndarray
     column: Any  # the column that tells them apart, or None for whole rows
+    certain: bool = False  # they are copies, label and all, of rows too detailed to agree by chance
 
 
 _Test = Callable[[_Luck], bool]
 
 
-def _candidates(table: Any, encoded: Encoded) -> Iterator[tuple[Repeats, _Test]]:
+def _candidates(table: Any, encoded: Encoded, y: np.ndarray) -> Iterator[tuple[Repeats, _Test]]:
     if not encoded.terms:
         return
     codes = _row_codes(encoded)
@@ -91,6 +92,8 @@ def _candidates(table: Any, encoded: Encoded) -> Iterator[tuple[Repeats, _Test]]
             by_chance > 0.9 * len(codes),
             by_chance > max(len(codes) / 2, 3 * codes.max()),
         )
+        if fine and pd.Series(y).groupby(codes).nunique().max() == 1:
+            yield Repeats(codes, None, certain=True), lambda _: True
         if fine or coarse:
             yield (
                 Repeats(codes, None),
@@ -112,7 +115,7 @@ def _candidates(table: Any, encoded: Encoded) -> Iterator[tuple[Repeats, _Test]]
 def find_repeats(table: Any, encoded: Encoded, problem: Problem) -> Repeats | None:
     """The first plain grouping of the rows within which a lasso's residuals agree."""
     residuals = None
-    for repeats, test in _candidates(table, encoded):
+    for repeats, test in _candidates(table, encoded, to_host(problem.y)):
         if residuals is None:
             residuals = to_host(residuals_of(problem, noise_penalty(problem, 0.05, 200)[1]))
         if any(test(_shared_luck(repeats.subjects, score)) for score in residuals.T):

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['SHORTLIST', 'STRAIGHT_SHARE', 'find_shapes']
 
-# %% ../../nbs/selection/search.ipynb #d4d68fd5
-from collections.abc import Collection, Iterator
+# %% ../../nbs/selection/search.ipynb #c242fa94
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -46,7 +46,7 @@ def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -
     lengths, directions = np.linalg.eigh(scaled.T @ (scaled * curvature[:, None]))
     return scaled @ (directions[:, lengths > 1e-6] / lengths[lengths > 1e-6] ** 0.5)
 
-# %% ../../nbs/selection/search.ipynb #be94c37e
+# %% ../../nbs/selection/search.ipynb #b521e9a9
 class _Score:
     """One score's weighted residuals, and a basis of the terms that have been fitted."""
 
@@ -75,7 +75,7 @@ class _Score:
         self.variance = self.w * self.curvature * (1 if self.exact else max(squares, 1e-8))
 
     def tests(self, values: np.ndarray, given: np.ndarray, sizes: Collection[int]) -> np.ndarray:
-        """For each number of leading terms in `sizes`: T, its degrees of freedom, and the model's T."""
+        """For each number of leading terms in `sizes`: T, its df, and the model's T."""
         own = self._new(given)
         left = self._beyond(values, own) / (self.variance @ values**2).clip(1e-150) ** 0.5
         pulls = left * (self.residuals - self.curvature * (own @ (self.residuals @ own)))[:, None]
@@ -158,15 +158,19 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/selection/search.ipynb #8715acb6
+# %% ../../nbs/selection/search.ipynb #34ff38c0
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
 _SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
 STRAIGHT_SHARE = 0.9  # of the error rate
 _SHAPE_SHARE = (1 - STRAIGHT_SHARE) / 2
+_REMAINDER = 1 / 3  # of a correction: a smaller bend may be what the correction missed
 
 
 class _Search:
-    def __init__(self, problem: Problem, level: float, n_columns: int) -> None:
+    def __init__(
+        self, problem: Problem, level: float, n_columns: int, distorted: Mapping[int, float]
+    ) -> None:
+        self.distorted = distorted
         self.problem, self.level, self.n_columns = problem, level, n_columns
         self.terms = cache(problem._terms_of)
         self.curve = cache(lambda j: curve_factor(j, self.terms(j)[:, 0]))
@@ -209,7 +213,11 @@ class _Search:
         tests = self._tests(shape, _SIZES if len(shape.factors) == 1 else [_MAX_PAIR_TERMS])
         safe, df, modelled = tests.T
         passes = _surprise(safe, df).max() > np.log(shape.looks * len(self.scores) / self.level)
-        return float(_surprise(modelled, df).max() * passes)
+        size = (modelled.max() * self.scores[0].variance.sum()) ** 0.5 / self.scores[
+            0
+        ].curvature.sum()
+        remainder = _REMAINDER * max(self.distorted.get(j, 0) for j in shape.columns)
+        return float(_surprise(modelled, df).max() * (passes and size >= remainder))
 
     def _trimmed(self, shape: Shape) -> Shape:
         (curve,) = shape.factors
@@ -233,7 +241,7 @@ class _Search:
             self.found[key], self.z = shape, np.c_[self.z, new]
             self.fitted, self.room = self.fitted | set(key), self.room - values.shape[1]
 
-# %% ../../nbs/selection/search.ipynb #5750a598
+# %% ../../nbs/selection/search.ipynb #b6e7555d
 def _curves(search: _Search, bins: dict[int, np.ndarray]) -> list[Shape]:
     promise = np.max([_look_at_bins(list(bins.values()), score) for score in search.scores], axis=0)
     best = pd.Series(promise, list(bins)).nlargest(_TRIED)
@@ -252,7 +260,7 @@ def _forms(search: _Search, column: int) -> Iterator[Factor]:
         yield _with_straight(search.curve(column), x)
 
 
-def _pairs(search: _Search, barred: Collection[int]) -> list[Shape]:
+def _pairs(search: _Search) -> list[Shape]:
     forms = [factor for j in search.shortlist() for factor in _forms(search, int(j))]
     parts = [each.values(search.terms(each.column)).astype(np.float32) for each in forms]
     widths, columns = (
@@ -261,7 +269,7 @@ def _pairs(search: _Search, barred: Collection[int]) -> list[Shape]:
     )
     features, owner = np.hstack(parts), np.repeat(np.arange(len(forms)), widths)
     promise = np.max([_look_at_products(features, owner, each) for each in search.scores], axis=0)
-    out = np.isin(columns, list(barred))
+    out = np.isin(columns, list(search.distorted))
     allowed = (
         (np.outer(widths, widths) <= _MAX_PAIR_TERMS)
         & (columns[:, None] != columns)
@@ -285,18 +293,21 @@ def find_shapes(
     *,
     curves: bool = True,
     pairs: bool = True,
-    barred: Collection[int] = (),
+    distorted: Mapping[int, float] | None = None,
 ) -> list[Shape]:
     """The shapes that pass, if each of `n_columns` has the limit `level` for its straight effect.
 
-    No pair is made of two `barred` columns.
+    `distorted` has the SD of the correction that was made to each of some columns.
     """
     if not ((curves or pairs) and problem.x.n_columns):
         return []
     limit = min(_MAX_ROWS, max(problem.x.workspace // (40 * _MAX_TERMS), 1000))
     rows = some_rows(problem.strata, limit, problem)
     search = _Search(
-        problem.rows(rows) if len(rows) < problem.x.n_rows else problem, level, n_columns
+        problem.rows(rows) if len(rows) < problem.x.n_rows else problem,
+        level,
+        n_columns,
+        distorted or {},
     )
     x, bins = search.problem.x, {}
     if curves and x.is_sparse:
@@ -316,7 +327,7 @@ def find_shapes(
         search.accept_best(_curves(search, bins) if bins else [])
         if count < len(search.found):
             search.refit()
-        search.accept_best(_pairs(search, barred) if pairs else [])
+        search.accept_best(_pairs(search) if pairs else [])
         if count == len(search.found):
             break
     return list(search.found.values())

@@ -135,7 +135,7 @@ def advice(verdicts: pd.DataFrame, has_environments: bool, has_population: bool)
     ]
     return f"{count} kept column(s) are unverified. To settle them, give {' or '.join(inputs)}."
 
-# %% ../../nbs/selection/wording.ipynb #b1ae6139
+# %% ../../nbs/selection/wording.ipynb #dd416965
 def listed(names: Iterable[Any], most: int = 5) -> str:
     shown = [str(name) for name in names]
     return ", ".join(shown[:most]) + ", ..." * (len(shown) > most)
@@ -228,11 +228,15 @@ def data_doubts(rows: Rows, repeats: Repeats | None) -> Iterator[str]:
             if repeats.column is None
             else f"share a value of {repeats.column!r}"
         )
+        risk = (
+            "Each set was counted as one subject"
+            if repeats.certain
+            else "Counted as independent, they make noise look significant"
+        )
         yield (
             f"Rows repeat: the {len(repeats.subjects):,} rows form "
-            f"{repeats.subjects.max() + 1:,} sets that {how}, "
-            "and their labels agree more than the columns explain. Counted as independent, they "
-            "make noise look significant. Pass groups (--group-column) to say which rows belong "
+            f"{repeats.subjects.max() + 1:,} sets that {how}, and their labels agree more than the "
+            f"columns explain. {risk}. Pass groups (--group-column) to say which rows belong "
             "to one subject."
         )
 

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #0bd496f4
+# %% ../../nbs/selection/estimator.ipynb #a59a73f8
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -100,7 +100,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #8edc8a9b
+# %% ../../nbs/selection/estimator.ipynb #cfaf72a1
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -426,19 +426,21 @@ class PCFS(TableSelector):
         encoded = encode_table(table, first=protected, weights=rows.weights, tame=True)
         problem = _assemble(encoded, rows, device, plan(encoded.values))
         repeats = find_repeats(table, encoded, problem) if groups is None else None
+        if repeats and repeats.certain:
+            problem = replace(problem, subjects=repeats.subjects)
         copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
         others = None if population is None else read_population(population, table, encoded)
         share = STRAIGHT_SHARE if self.curves or self.pairs else 1
         level = share * (self.fdr or LEVEL) / max(len(problem.columns), 1)
 
-        def shaped(part: Problem, barred: Collection[int] = ()) -> Problem:
+        def shaped(part: Problem, distorted: dict[int, float] | None = None) -> Problem:
             found = find_shapes(
                 part if repeats is None else replace(part, subjects=repeats.subjects),
                 level,
                 len(problem.columns),
                 curves=self.curves,
                 pairs=self.pairs,
-                barred=barred,
+                distorted=distorted,
             )
             return part._with_shapes(dict(enumerate(found, len(encoded.columns))))
 
@@ -449,7 +451,11 @@ class PCFS(TableSelector):
             corrected(problem, findings, nuisance=True).only(
                 np.setdiff1d(problem.columns, convicted)
             ),
-            [j for each in findings for j in each.called("corrected")],
+            {
+                j: 0 if each.offset is None else each.offset.std(0).max()
+                for each in findings
+                for j in each.called("corrected")
+            },
         )
         rounds, changed = self._rounds(candidates, protected, problem.columns, level)
         verdicts = judge(encoded.columns, findings, rounds, protected, self.min_features)
