@@ -1,11 +1,12 @@
 """The occlusion trial on real dogs, for the page nbs/guide/dogs.ipynb.
 
     PCFS_DATA=FOLDER python benchmarks/dogs.py cnn 0 1 2
+    PCFS_DATA=FOLDER python benchmarks/dogs.py map 0 1 2 [--networks FOLDER]
     PCFS_DATA=FOLDER python benchmarks/dogs.py resnet
 
-FOLDER holds `animals/` and `dogs_other_source/`. Each run replaces its own rows in
-dogs_models.csv and dogs_parts.csv. Networks are trained afresh, by the command that users run,
-so that the times are those of a whole trial.
+FOLDER holds `animals/` and `dogs_other_source/`. Each run replaces its own rows in the
+files dogs_*.csv. Networks are trained by the command that users run: afresh for `cnn`, so that the
+times are those of a whole trial, and for `map` unless --networks holds them from an earlier run.
 """
 
 import argparse
@@ -16,10 +17,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import torch
 
-from pcfs_nb import occlusion_trial
+from pcfs_nb import occlusion_map, occlusion_trial
 from pcfs_nb.vision._protocol import TEST, recognised, split
 from pcfs_nb.vision.cnn import load_cnn
 from pcfs_nb.vision.images import ImageFolder
@@ -70,13 +72,15 @@ def measure(name, seed, model, target, dogs, data, fills, **figures):
     record("models", pd.DataFrame([{"model": name, "seed": seed, **figures}]))
 
 
+def run_command(data, seed, out, *flags):
+    command = [Path(sys.executable).with_name("pcfs"), "trial", data / "animals", "--target", "dog"]
+    subprocess.run([*command, "--seed", str(seed), "--out", out, *flags], check=True)
+
+
 def cnn(data, seed):
-    animals = data / "animals"
     with TemporaryDirectory() as out:
-        command = [Path(sys.executable).with_name("pcfs"), "trial", animals, "--target", "dog"]
-        command += ["--parts", animals / "parts.csv", "--seed", str(seed), "--out", out]
         start, before = time.perf_counter(), os.times()
-        subprocess.run(command, check=True)
+        run_command(data, seed, out, "--parts", data / "animals" / "parts.csv")
         wall, after = time.perf_counter() - start, os.times()
         model = load_cnn(Path(out, "model.safetensors"))
         settings = load_trial(Path(out, "trial.json")).settings
@@ -90,6 +94,57 @@ def cnn(data, seed):
     measure("CNN", seed, model, [model.classes.index("dog")], dogs, data, FILLS, **figures)
 
 
+def face_cells(data, dogs, result):
+    """For each dog and cell, whether its centre is in the box around the nose, eyes and mouth."""
+    parts = read_parts(data / "animals" / "parts.csv", dogs, padding=0)
+    boxes = np.concatenate(list(parts.values()), axis=1)
+    low, high = np.nanmin(boxes[..., :2], axis=1), np.nanmax(boxes[..., 2:], axis=1)
+    across, down = (
+        (low[:, [axis]] <= centres) & (centres < high[:, [axis]])
+        for axis, edges in enumerate((result.column_edges, result.row_edges))
+        for centres in [np.convolve(edges, [0.5, 0.5], "valid")]
+    )
+    return down[:, :, None] & across[:, None, :]
+
+
+def against_faces(result, face):
+    """How many of the covers that lose a dog lie on its face, and how many would by chance."""
+    intact = result.intact.isin(result.target).to_numpy()
+    lost = intact[:, None, None] & ~np.isin(result.covered, result.target)
+    rng = np.random.default_rng(0)
+    # Another dog's face is as central as this one's, so it controls for a liking for the middle.
+    swapped = np.array([rng.permutation(face)[lost].mean() for _ in range(999)])
+    return {
+        "dogs_lost": lost.any((1, 2)).sum(),
+        "losses": lost.sum(),
+        "on_own_face": face[lost].mean(),
+        "on_other_face": swapped.mean(),
+        "random_cell_on_face": np.average(face.mean((1, 2)), weights=lost.sum((1, 2))),
+        "swap_p_value": (1 + (swapped >= face[lost].mean()).sum()) / (1 + len(swapped)),
+        "correlation": np.corrcoef(result.pns.ravel(), face.mean(0).ravel())[0, 1],
+        "highest_pns": result.pns.max(),
+        "cells_standing_out": result.stands_out.sum(),
+    }
+
+
+def maps(data, seed, networks):
+    checkpoint = Path(networks, str(seed), "model.safetensors")
+    if not checkpoint.exists() or len(load_cnn(checkpoint).history) < 24:
+        run_command(data, seed, checkpoint.parent, "--grid", "2")
+    model = load_cnn(checkpoint)
+    test, target = test_pictures(data, model.shape[1]), [model.classes.index("dog")]
+    dogs, rows, cells = test.subset(test.labels == "dog"), [], []
+    accuracy = (recognised(model, test, target, "auto") == (test.labels == "dog")).mean()
+    for name, fill in {"inpaint": "inpaint", "black": 0.0}.items():
+        result = occlusion_map(model, dogs, grid=8, target=target, fill=fill)
+        face, run = face_cells(data, dogs, result), {"model": "CNN", "seed": seed, "fill": name}
+        rows.append(run | {"test_accuracy": accuracy} | against_faces(result, face))
+        table = result.to_frame().reset_index().assign(**run, face_share=face.mean(0).ravel())
+        cells.append(table[[*run, "row", "column", "pns", "p_value", "face_share"]])
+    record("maps", pd.DataFrame(rows))
+    record("cells", pd.concat(cells))
+
+
 def resnet(data, every):
     model = load_pretrained("microsoft/resnet-50")
     test = test_pictures(data, model.shape[1])
@@ -99,15 +154,20 @@ def resnet(data, every):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", choices=["cnn", "resnet"])
+    parser.add_argument("model", choices=["cnn", "map", "resnet"])
     parser.add_argument("seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--every", type=int, default=4, help="try ResNet-50 on every Nth test dog")
+    parser.add_argument("--networks", help="a folder that keeps the networks of `map`")
     arguments = parser.parse_args()
     if not os.environ.get("PCFS_DATA"):
         parser.error("set PCFS_DATA to the folder that holds animals/ and dogs_other_source/")
     folder = Path(os.environ["PCFS_DATA"])
     if arguments.model == "resnet":
         resnet(folder, arguments.every)
+    elif arguments.model == "map":
+        with TemporaryDirectory() as scratch:
+            for each in arguments.seeds:
+                maps(folder, each, arguments.networks or scratch)
     else:
         for each in arguments.seeds:
             cnn(folder, each)

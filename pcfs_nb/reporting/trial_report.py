@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['write_trial_report']
 
-# %% ../../nbs/reporting/trial_report.ipynb #c2b037d1
+# %% ../../nbs/reporting/trial_report.ipynb #9a1a29aa
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -14,9 +16,10 @@ from ..core._files import PathLike
 from ._page import Block, write_page
 from .trial_plots import plot_examples, plot_intervals
 from ..vision._arrays import some
+from ..vision.heatmaps import OcclusionMap
 from ..vision.results import Trial
 
-# %% ../../nbs/reporting/trial_report.ipynb #d4a4abbf
+# %% ../../nbs/reporting/trial_report.ipynb #38f17a32
 def _intervals_figure(trial: Trial) -> Figure:
     figure = Figure(figsize=(6.5, 1.2 + 0.45 * trial.covered.shape[1]), layout="constrained")
     figure.set_label("Each part's PNS with its interval, the paper's bounds and the placebo")
@@ -30,6 +33,14 @@ def _examples_figure(trial: Trial) -> Figure:
     plot_examples(trial, ax=figure.subplots())
     return figure
 
+
+def _map_figure(result: OcclusionMap) -> Figure:
+    figure = Figure(figsize=(9.5, 3), layout="constrained")
+    figure.set_label("Heat maps of PNS, PN and PS, with a dot on each cell that stands out")
+    for ax, measure in zip(figure.subplots(1, 3), ("pns", "pn", "ps"), strict=True):
+        result.plot(measure, ax=ax)
+    return figure
+
 # %% ../../nbs/reporting/trial_report.ipynb #82c74a9b
 _MEANINGS = (
     "PNS is the share of pictures that are recognised intact and missed once the part is covered. "
@@ -40,23 +51,49 @@ _MEANINGS = (
     "What Du, Sun and Du's method can say, without following single pictures.",
 )
 
-# %% ../../nbs/reporting/trial_report.ipynb #f7f2cf8d
-def write_trial_report(trial: Trial, path: PathLike, *, examples: bool = True) -> Path:
-    """Write a trial as one self-contained HTML page, atomically.
+# %% ../../nbs/reporting/trial_report.ipynb #b558b23a
+def _map_sections(result: OcclusionMap) -> dict[str, list[Block]]:
+    (grid_heading, grid), (heading, highest) = result._tables().items()
+    return {
+        "At a glance": [
+            "Each picture was shown to the model again with one cell of a grid covered. A dot "
+            "marks a cell that loses more pictures than a cell drawn at random, and a dash one "
+            "whose share is undefined. A colour scale ends at the top of its highest interval.",
+            _map_figure(result),
+        ],
+        heading: [
+            _MEANINGS[0].replace("the part", "the cell"),
+            highest,
+            "The p-value is against a cell drawn at random, and allows for the number of cells.",
+        ],
+        grid_heading: [grid],
+    }
+
+# %% ../../nbs/reporting/trial_report.ipynb #ddc883b3
+def write_trial_report(
+    trial: Trial | OcclusionMap, path: PathLike, *, examples: bool = True
+) -> Path:
+    """Write a trial or a map as one self-contained HTML page, atomically.
 
     Parameters
     ----------
-    trial : Trial
-        From `occlusion_trial` or `load_trial`.
+    trial : Trial or OcclusionMap
+        From `occlusion_trial` or `occlusion_map`, or loaded.
     path : path
         The file to write.
     examples : bool, default=True
-        Include the first six pictures. Turn it off if they may not be shared.
+        Include a trial's first six pictures, or a map's mean picture. Turn it off if they may
+        not be shared.
 
     Returns
     -------
     Path
     """
+    settings = {"target classes": some(trial.target), **trial.settings}
+    notes: dict[str, Any] = {"warnings": trial.warnings, "settings": settings}
+    if isinstance(trial, OcclusionMap):
+        shown = trial if examples else replace(trial)  # a copy holds no picture
+        return write_page(path, "Occlusion map", _map_sections(shown), lead=trial._lead(), **notes)
     sections: dict[str, list[Block]] = {"At a glance": [_intervals_figure(trial)]}
     for (heading, table), meaning in zip(trial._tables().items(), _MEANINGS, strict=True):
         sections[heading] = [meaning, table]
@@ -66,7 +103,4 @@ def write_trial_report(trial: Trial, path: PathLike, *, examples: bool = True) -
         f"The model recognises {trial.intact.isin(trial.target).sum():,} of {len(trial.intact):,} "
         "intact pictures. Each was shown to it again with one part covered."
     )
-    settings = {"target classes": some(trial.target), **trial.settings}
-    return write_page(
-        path, "Occlusion trial", sections, lead=lead, warnings=trial.warnings, settings=settings
-    )
+    return write_page(path, "Occlusion trial", sections, lead=lead, **notes)

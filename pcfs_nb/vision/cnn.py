@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CNN', 'load_cnn', 'train_cnn']
 
-# %% ../../nbs/vision/cnn.ipynb #8183c309
+# %% ../../nbs/vision/cnn.ipynb #6cbe22ec
 import copy
 import hashlib
 import json
@@ -26,7 +26,7 @@ from ..core._devices import Device, RandomState, numpy_rng, resolve_device, torc
 from ..core._files import PathLike, atomic_path, check_output
 from ..core._progress import track
 from ..core.errors import InputError
-from ._arrays import as_tensor, batches, check_count, to_device
+from ._arrays import as_tensor, batches, check_channels_first, check_count, to_device
 
 # %% ../../nbs/vision/cnn.ipynb #1c97d5f0
 def _layers(channels: int, width: int, n_classes: int) -> list[nn.Module]:
@@ -41,7 +41,7 @@ def _layers(channels: int, width: int, n_classes: int) -> list[nn.Module]:
     dense = [nn.Linear(channels, channels), nn.ReLU(inplace=True), nn.Linear(channels, n_classes)]
     return [*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), *dense]
 
-# %% ../../nbs/vision/cnn.ipynb #66950877
+# %% ../../nbs/vision/cnn.ipynb #81edc578
 class CNN(nn.Module):
     """The paper's classifier, as `train_cnn` and `load_cnn` return it.
 
@@ -54,6 +54,8 @@ class CNN(nn.Module):
     history : DataFrame
         A row per epoch: `loss`, `validation_loss` and `validation_accuracy`.
     """
+
+    _brightest: float | None = None  # of the training pictures, if that is known
 
     def __init__(
         self,
@@ -80,7 +82,9 @@ class CNN(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Class scores for a batch of pictures with values from 0 to 1."""
-        return self.layers((images - 0.5).contiguous(memory_format=torch.channels_last))
+        is_safe = images.device.type in ("cpu", "cuda")
+        layout = torch.channels_last if is_safe else torch.contiguous_format
+        return self.layers((images - 0.5).contiguous(memory_format=layout))
 
 # %% ../../nbs/vision/cnn.ipynb #4dbcd5c8
 def _augment(images: Tensor, rng: np.random.Generator) -> Tensor:
@@ -143,7 +147,27 @@ def _digests(images: Any) -> NDArray[np.int64]:
     digests = (hashlib.sha256(picture.numpy().tobytes()).digest()[:8] for picture in pictures)
     return np.frombuffer(b"".join(digests), "<i8").copy()
 
-# %% ../../nbs/vision/cnn.ipynb #877b3158
+# %% ../../nbs/vision/cnn.ipynb #9115b6f2
+def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> str:
+    rest = {name: value for name, value in header.items() if name != "checksum"}
+    digest = hashlib.sha256(json.dumps(rest, sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _is_whole(header: dict[str, Any], tensors: dict[str, Tensor]) -> bool:
+    if "checksum" in header:
+        return header["checksum"] == _checksum(header, tensors)
+    for name, tensor in tensors.items():
+        zero = tensor.flatten() == 0
+        if name.endswith("weight") and (zero[1:] & zero[:-1]).any():
+            return False
+        if (name.endswith(("seen", "step")) and zero.any()) or not tensor.isfinite().all():
+            return False
+    return True
+
+# %% ../../nbs/vision/cnn.ipynb #5c49cffb
 def _write_checkpoint(
     path: PathLike, header: dict[str, Any], best: CNN, last: CNN, adam: torch.optim.Optimizer
 ) -> None:
@@ -152,11 +176,12 @@ def _write_checkpoint(
     groups |= {f"adam/{index}": state for index, state in adam.state_dict()["state"].items()}
     for group, state in groups.items():
         tensors |= {f"{group}/{name}": value.cpu().contiguous() for name, value in state.items()}
-    text = json.dumps({"format_version": _FORMAT_VERSION, **header})
+    header = {"format_version": _FORMAT_VERSION, **header, "brightest": best._brightest}
+    text = json.dumps({**header, "checksum": _checksum(header, tensors)})
     with atomic_path(path) as draft:
         draft.write_bytes(save(tensors, metadata={"pcfs_nb": text}))
 
-# %% ../../nbs/vision/cnn.ipynb #cdb40202
+# %% ../../nbs/vision/cnn.ipynb #9c345111
 def _group(tensors: dict[str, Tensor], group: str) -> dict[str, Tensor]:
     names = (name for name in tensors if name.startswith(f"{group}/"))
     return {name.removeprefix(f"{group}/"): tensors[name] for name in names}
@@ -175,10 +200,13 @@ def _read_checkpoint(path: PathLike) -> tuple[CNN, dict[str, Any], dict[str, Ten
             header = json.loads(file.metadata()["pcfs_nb"])
             tensors = {name: file.get_tensor(name).clone() for name in list(file.keys())}
         if header["format_version"] <= _FORMAT_VERSION:
+            if not _is_whole(header, tensors):
+                raise ValueError
             settings = header["settings"]
             best = CNN(settings["classes"], settings["shape"], width=settings["width"])
             best.load_state_dict(_group(tensors, "best"))
             best.history, best._seen = _history(header["history"]), tensors["seen"].numpy()
+            best._brightest = header.get("brightest")
             return best.eval(), header, tensors
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError):
         raise InputError(
@@ -202,10 +230,12 @@ def load_cnn(checkpoint: PathLike) -> CNN:
     """
     return _read_checkpoint(checkpoint)[0]
 
-# %% ../../nbs/vision/cnn.ipynb #ce2d99c2
+# %% ../../nbs/vision/cnn.ipynb #79746c87
 def _encode(images: Any, labels: ArrayLike, classes: NDArray[Any]) -> NDArray[np.int64]:
     """Each label's position in `classes`, after checking the pictures that go with them."""
     labels, shape = np.asarray(labels), tuple(getattr(images, "shape", ()))
+    if len(shape) == 4:
+        check_channels_first(shape[1:])
     if len(shape) != 4 or min(shape[2:]) < 32 or not shape[0]:
         raise InputError(
             "Training needs a tensor, array or ImageFolder of shape (n, channels, height, width), "
@@ -245,7 +275,7 @@ def _resume(
     adam.load_state_dict(state)
     return best, saved
 
-# %% ../../nbs/vision/cnn.ipynb #7195cd13
+# %% ../../nbs/vision/cnn.ipynb #e911e191
 def train_cnn(
     images: Any,
     labels: ArrayLike,
@@ -294,6 +324,19 @@ def train_cnn(
     """
     epochs, classes = check_count("epochs", epochs), np.unique(np.asarray(labels))
     codes, held_codes = _encode(images, labels, classes), _encode(*validation, classes)
+    brightest, held = (
+        max(float(batch.float().max()) for batch in batches(each, 64))
+        for each in (images, validation[0])
+    )
+    if (
+        images.shape[1] != validation[0].shape[1]
+        or min(brightest, held) <= 1 < max(brightest, held) / 16
+    ):
+        raise InputError(
+            f"The training pictures have {images.shape[1]} channel(s) and reach {brightest:g}; the "
+            f"validation pictures have {validation[0].shape[1]} and reach {held:g}. "
+            "Prepare them alike."
+        )
     seed = int(numpy_rng(random_state).integers(2**31))
     settings: dict[str, Any] = {
         "classes": classes.tolist(),
@@ -308,12 +351,12 @@ def train_cnn(
     model = CNN(settings["classes"], settings["shape"], width=width, random_state=seed)
     model._seen = np.r_[_digests(images), _digests(validation[0])]
     best = copy.deepcopy(model)
-    model.to(resolve_device(device))
-    adam = torch.optim.Adam(model.parameters(), fused=True)
+    model.to(where := resolve_device(device))
+    adam = torch.optim.Adam(model.parameters(), fused=where.type in ("cpu", "cuda"))
     if checkpoint is not None and check_output(checkpoint).exists():
         best, header = _resume(checkpoint, header, epochs, model, adam)
 
-    history = header["history"]
+    history, best._brightest = header["history"], brightest
     for epoch in range(len(history), epochs):
         rng = np.random.default_rng([header["seed"], epoch])
         adam.param_groups[0]["lr"] = 0.001 * max(0.93**epoch, 0.1)

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['ImageFolder']
 
-# %% ../../nbs/vision/images.ipynb #cabd6e36
+# %% ../../nbs/vision/images.ipynb #e7806a98
 import copy
 import os
+import re
 import warnings
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,32 +32,85 @@ _MAX_PIXELS = 150_000_000
 _MAX_SIZE = 2048
 _CACHE_BYTES = 2**29
 
-# %% ../../nbs/vision/images.ipynb #b2db30ba
+# %% ../../nbs/vision/images.ipynb #27260057
+_NEARLY_BLACK, _DIM = 1 / 16, 1 / 4  # the brightest values of 12 and of 14 bits among 16
+_OVERSHOOT = 0.1  # resampling leaves floats a little outside their range
+
+
+class _UnclearScale(ValueError):
+    pass
+
+
+def _usual_white(picture: Image.Image, brightest: float) -> float:
+    if picture.mode == "F":
+        return 1 if brightest <= 1 + _OVERSHOOT else 255
+    tags = getattr(picture, "tag_v2", {})
+    if brightest <= (declared := np.max(tags.get(ExifTags.Base.MaxSampleValue, 0))):
+        return int(declared) or 65535
+    return 4095 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else 65535
+
+# %% ../../nbs/vision/images.ipynb #abf4a3d7
+def _to_bytes(picture: Image.Image, white: float | None) -> tuple[Image.Image, bool]:
+    """A deep grey picture in 8 bits, and whether its scale is in doubt."""
+    values = np.asarray(picture).astype(np.float32)
+    low, high, is_dim = float(values.min()), float(values.max()), False
+    if not np.isfinite([low, high]).all():
+        raise _UnclearScale("some values are not finite; replace them")
+    if white is None:
+        white = _usual_white(picture, high)
+        fits = low / white >= -_OVERSHOOT and high / white <= 1 + _OVERSHOOT
+        if not fits or 0 < high / white < _NEARLY_BLACK:
+            raise _UnclearScale(
+                f"its values run from {low:g} to {high:g}; say which is white with white= or "
+                "--white, such as 4095 for 12 bits"
+            )
+        is_dim = 0 < high / white < _DIM
+    levels = (values * 255 / white + 1e-3).clip(0, 255).astype(np.uint8)
+    zero_is_white = getattr(picture, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+    return Image.fromarray(255 - levels if zero_is_white else levels), is_dim
+
+# %% ../../nbs/vision/images.ipynb #e6095d28
+def _check_deep_colour(picture: Image.Image) -> bool:
+    """Refuse a nearly black picture of 16-bit colour; say whether it is dim."""
+    brightest = np.asarray(picture.convert("RGB")).max() / 256
+    if 0 < brightest < _NEARLY_BLACK:
+        raise _UnclearScale("16-bit colour that uses 12 bits or fewer; save it with 8")
+    return bool(brightest < _DIM)
+
+# %% ../../nbs/vision/images.ipynb #c61513ea
 def _to_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
-        picture = Image.fromarray((np.asarray(picture) // 257).clip(0, 255).astype(np.uint8))
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
     return picture.convert("RGB")
 
-# %% ../../nbs/vision/images.ipynb #ade16ac1
-def _read_picture(path: Path, size: int) -> tuple[NDArray[np.uint8], tuple[int, int]]:
-    """The pixels as (3, size, size), and the upright picture's own width and height."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path, formats=_FORMATS) as picture:
-            width, height = picture.size
-            if width * height > _MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
-                width, height = height, width
-            picture.draft(None, (2 * size, 2 * size))
-            upright = _to_rgb(ImageOps.exif_transpose(picture))
-    resized = upright.resize((size, size), Image.Resampling.BILINEAR)
-    return np.asarray(resized).transpose(2, 0, 1), (width, height)
+# %% ../../nbs/vision/images.ipynb #4546ca6f
+def _read_picture(
+    path: Path, size: int, white: float | None
+) -> tuple[NDArray[np.uint8], tuple[int, int], bool]:
+    """The pixels as (3, size, size), the upright width and height, and whether it is oddly dim."""
+    with (
+        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+        open(path, "rb") as file,  # given a name, Pillow scrambles a turned, uncompressed TIFF
+        Image.open(file, formats=_FORMATS) as picture,
+    ):
+        stored, is_dim = picture.size, False
+        if stored[0] * stored[1] > _MAX_PIXELS:
+            raise Image.DecompressionBombError
+        is_deep = re.search(r";16[BLN]", str(picture.tile))
+        is_turned = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        is_drafted = picture.draft(None, (2 * size, 2 * size))
+        ImageOps.exif_transpose(picture, in_place=True)
+        width, height = stored[:: -1 if is_turned else 1] if is_drafted else picture.size
+        plain: Image.Image = picture
+        if picture.mode[0] in "IF":
+            plain, is_dim = _to_bytes(picture, white)
+        elif is_deep and white != 65535:
+            is_dim = _check_deep_colour(picture)
+        resized = _to_rgb(plain).resize((size, size), Image.Resampling.BILINEAR)
+    return np.asarray(resized).transpose(2, 0, 1), (width, height), is_dim
 
-# %% ../../nbs/vision/images.ipynb #03028c03
+# %% ../../nbs/vision/images.ipynb #79d4ebd9
 _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
@@ -64,6 +119,8 @@ def _why_unreadable(error: Exception) -> str:
         return f"over the limit of {_MAX_PIXELS // 10**6} million pixels"
     if isinstance(error, UnidentifiedImageError):
         return "not a JPEG, PNG, WebP, BMP, GIF or TIFF picture"
+    if isinstance(error, _UnclearScale):
+        return str(error)
     return getattr(error, "strerror", None) or f"damaged: {error}"
 
 # %% ../../nbs/vision/images.ipynb #ef3e05cb
@@ -80,7 +137,7 @@ def _list_files(folder: Path) -> list[str]:
         ]
     return sorted(files)
 
-# %% ../../nbs/vision/images.ipynb #a5116d6d
+# %% ../../nbs/vision/images.ipynb #b347614d
 class ImageFolder:
     """The pictures under a folder, indexed like a tensor of shape (n, 3, size, size).
 
@@ -93,6 +150,9 @@ class ImageFolder:
         Holds the pictures, or a subfolder of them for each class.
     size : int, default=96
         Side of the square that pictures are resized to, at most 2048.
+    white : float, optional
+        The value that is white in grey pictures of more than 8 bits, such as 4095 for 12-bit
+        data. Values above it are white too, and those below 0 black.
     progress : bool, default=False
         Show a progress bar on standard error.
 
@@ -108,7 +168,19 @@ class ImageFolder:
         For each file that was left out, the reason.
     """
 
-    def __init__(self, folder: PathLike, *, size: int = 96, progress: bool = False) -> None:
+    _white: float | None = None
+
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        size: int = 96,
+        white: float | None = None,
+        progress: bool = False,
+    ) -> None:
+        if not (white is None or (isinstance(white, Real) and 0 < float(white) < np.inf)):
+            raise InputError(f"white must be a number above 0, not {white!r}.")
+        self._white = white
         self.folder, self.size = Path(folder), check_count("size", size, most=_MAX_SIZE)
         if not self.folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give the folder that holds the pictures.")
@@ -116,10 +188,10 @@ class ImageFolder:
         keep = len(names) * 3 * size**2 <= _CACHE_BYTES
         self._pixels: dict[str, NDArray[np.uint8]] = {}
         self.skipped: dict[str, str] = {}
-        sizes = {}
+        sizes, dim = {}, {}
         for name in track(names, "reading pictures", show=progress):
             try:
-                pixels, sizes[name] = _read_picture(self.folder / name, size)
+                pixels, sizes[name], dim[name] = _read_picture(self.folder / name, size, white)
             except _UNREADABLE as error:
                 self.skipped[name] = _why_unreadable(error)
             else:
@@ -130,6 +202,12 @@ class ImageFolder:
             raise InputError(f"{folder} holds no picture that can be read. {reasons}".strip())
         if self.skipped:
             message = f"Left out {len(self.skipped)} file(s) that cannot be read: {reasons}."
+            warnings.warn(message, PCFSWarning, stacklevel=2)
+        if dark := [name for name in dim if dim[name]]:
+            message = (
+                f"{len(dark)} picture(s) of more than 8 bits use under a quarter of their range, "
+                f"and look dim: {some(dark)}. Say which value is white with white= or --white."
+            )
             warnings.warn(message, PCFSWarning, stacklevel=2)
         self._all_files = names
         self.files = np.array(list(sizes))
@@ -157,7 +235,9 @@ class ImageFolder:
         pixels = np.empty((names.size, *self.shape[1:]), np.uint8)
         for row, name in enumerate(names.flat):
             kept = self._pixels.get(name)
-            pixels[row] = _read_picture(self.folder / name, self.size)[0] if kept is None else kept
+            if kept is None:
+                kept = _read_picture(self.folder / name, self.size, self._white)[0]
+            pixels[row] = kept
         return torch.from_numpy(pixels).float().div_(255).reshape(*names.shape, *self.shape[1:])
 
     def __iter__(self) -> Iterator[torch.Tensor]:

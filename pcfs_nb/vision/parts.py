@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_parts']
 
-# %% ../../nbs/vision/parts.ipynb #20e7b4e1
+# %% ../../nbs/vision/parts.ipynb #653e0c4d
 import warnings
 from collections import Counter
 from pathlib import PurePosixPath
@@ -19,6 +19,7 @@ from ..core._files import PathLike
 from ..core.errors import InputError, PCFSWarning
 from ..data.reading import read_table
 from ._arrays import some
+from ._masks import look_like_shares
 from .images import ImageFolder
 
 # %% ../../nbs/vision/parts.ipynb #4667c9c5
@@ -31,7 +32,7 @@ def _boxes_of(table: pd.DataFrame) -> str:
         f"{part} of {file}" for file, part in zip(table["file"], table["part"], strict=True)
     )
 
-# %% ../../nbs/vision/parts.ipynb #50da14c2
+# %% ../../nbs/vision/parts.ipynb #a49cff9d
 def _check_table(table: pd.DataFrame) -> pd.DataFrame:
     """The six columns, without the rows that give no box."""
     table = table.rename(columns=lambda name: str(name).strip().lower())
@@ -43,6 +44,12 @@ def _check_table(table: pd.DataFrame) -> pd.DataFrame:
     table = table[_COLUMNS].dropna(subset=_CORNERS, how="all")
     table[_CORNERS] = table[_CORNERS].apply(pd.to_numeric, errors="coerce").astype(float)
     x0, y0, x1, y1 = corners = table[_CORNERS].to_numpy().T
+    in_shares = [look_like_shares(each[_CORNERS].to_numpy()) for _, each in table.groupby("part")]
+    if any(in_shares) or (corners.size and corners.max() <= 1):
+        raise InputError(
+            "A part's boxes end at about 1 or before, so they look like fractions of the side. "
+            "Give their corners in pixels."
+        )
     problems = {
         "lack a file or a part": table[["file", "part"]].isna().any(axis=1),
         "have a corner that is not a number": ~np.isfinite(corners).all(0),
@@ -51,8 +58,6 @@ def _check_table(table: pd.DataFrame) -> pd.DataFrame:
     for problem, rows in problems.items():
         if rows.any():
             raise InputError(f"Some boxes {problem}: {_boxes_of(table[rows])}. Correct them.")
-    if corners.size and corners.max() <= 1:
-        raise InputError("No box reaches past 1, so they look like fractions. Give pixels.")
     return table.astype({"file": str, "part": str})
 
 # %% ../../nbs/vision/parts.ipynb #93ffb4b2

@@ -31,7 +31,7 @@ def _find_classes(labels: list[str], name: str) -> list[int]:
     near = near or get_close_matches(name.lower(), words) or words
     raise InputError(f"The model has no class {name!r}. Its classes include {some(near)}.")
 
-# %% ../../nbs/vision/pretrained.ipynb #3756b62e
+# %% ../../nbs/vision/pretrained.ipynb #a4254637
 class Pretrained(nn.Module):
     """A pretrained classifier for RGB pictures of any size, with values from 0 to 1.
 
@@ -45,6 +45,7 @@ class Pretrained(nn.Module):
 
     mean: Tensor
     std: Tensor
+    _brightest = 1.0
 
     def __init__(self, network: Any, preparation: dict[str, Any]) -> None:
         super().__init__()

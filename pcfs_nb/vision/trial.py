@@ -5,40 +5,27 @@
 # %% auto #0
 __all__ = ['occlusion_trial']
 
-# %% ../../nbs/vision/trial.ipynb #71548099
+# %% ../../nbs/vision/trial.ipynb #d8a53060
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader, SequentialSampler
 
-from ..core._devices import Device, RandomState, numpy_rng, resolve_device
-from ..core._progress import track
+from ..core._devices import Device, RandomState, numpy_rng
 from ..core.errors import InputError, PCFSWarning
 from ..pns.uncertainty import share_interval
-from ._arrays import batches, check_count, some, to_device
-from ._fills import Fill, check_fill, cover
+from ._arrays import some, to_device
+from ._fills import Fill, check_fill, cover, describe_fill
+from ._inquiry import Inquiry
 from ._masks import Masks, Part, placebo_masks
-from ._scoring import NOT_A_NUMBER, borrow
-from .images import ImageFolder
 from .results import Trial
 
-# %% ../../nbs/vision/trial.ipynb #18369bcf
-def _check_target(target: Any) -> list[int]:
-    classes = np.ravel(list(target) if isinstance(target, set | frozenset) else target)
-    if not classes.size or classes.dtype.kind not in "iu" or classes.min() < 0:
-        raise InputError(
-            "target must be the position of a class among the model's scores, counting from 0, "
-            f"or a list of such positions, not {target!r}."
-        )
-    return np.unique(classes).tolist()
-
-
+# %% ../../nbs/vision/trial.ipynb #3bda72e8
 def _check_parts(masks: Any, images: Any, size: tuple[int, ...]) -> list[Part]:
     if not isinstance(masks, Mapping) or not masks:
         raise InputError("masks must name at least one part, as in masks={'nose': mask}.")
@@ -56,63 +43,64 @@ def _check_parts(masks: Any, images: Any, size: tuple[int, ...]) -> list[Part]:
         )
     return parts
 
-# %% ../../nbs/vision/trial.ipynb #8df4b590
+# %% ../../nbs/vision/trial.ipynb #2886cdb8
 _EXAMPLES = 6
 
 
-def _predict_all(
-    predict: Callable[[Tensor], Tensor],
-    pictures: Iterable[Tensor],
-    parts: list[Part],
-    fill: Fill,
-    placebo_rngs: list[np.random.Generator],
-    device: torch.device,
-) -> tuple[Tensor, Masks, list[Tensor]]:
-    """Classes (a row per view), whether each cover hid anything, and the first pictures."""
-    classes, present, done = [], [], 0
-    examples: list[list[Tensor]] = [[] for _ in range(1 + len(parts))]
-    for batch in pictures:
-        masks = [part.masks(done, done + len(batch)) for part in parts]
-        if placebo_rngs:
-            taken = np.logical_or.reduce(masks)
-            masks += [placebo_masks(masks[i], taken, rng) for i, rng in enumerate(placebo_rngs)]
-        stacked = np.stack(masks)
-        present.append(stacked.reshape(len(masks), len(batch), -1).any(2))
-        batch = to_device(batch, device)
-        covers = cover(batch, to_device(torch.from_numpy(stacked), device)[:, :, None], fill)
-        answers = []
-        for view, shown in enumerate(chain([batch.clone()], covers)):  # a model may write to it
-            if done < _EXAMPLES and view < len(examples):
-                examples[view].append(shown[: _EXAMPLES - done].clone())
-            answers.append(predict(shown))
-        classes.append(torch.stack(answers))
-        done += len(batch)
-    return torch.cat(classes, 1), np.hstack(present), [torch.cat(each) for each in examples]
+class _PartCovers:
+    """Covers batch after batch, noting whether each cover hid anything, and the first pictures."""
 
-# %% ../../nbs/vision/trial.ipynb #5284eb68
-def _doubts(trial: Trial, placebo: bool) -> list[str]:
-    doubts, pictures = [], trial.intact.index
-    for part in trial.covered:
-        missing = trial.covered[part].isna().to_numpy()
-        crowded = trial.placebo[part].isna().to_numpy() & ~missing
-        if missing.any():
-            doubts.append(
-                f"{part!r} is missing from, or lies outside, {missing.sum()} of {len(pictures)} "
-                f"pictures, which its row leaves out: {some(pictures[missing])}."
-            )
-        if placebo and crowded.any():
-            doubts.append(
-                f"There is no room for a placebo of {part!r} in {crowded.sum()} picture(s), which "
-                f"its placebo test leaves out: {some(pictures[crowded])}."
-            )
-    if not trial.intact.isin(trial.target).any():
+    def __init__(self, parts: list[Part], fill: Fill, rngs: list[np.random.Generator]) -> None:
+        self.parts, self.fill, self.rngs, self.done = parts, fill, rngs, 0
+        self.present: list[Masks] = []
+        self.examples: list[list[Tensor]] = [[] for _ in range(1 + len(parts))]
+
+    def _keep(self, view: int, pictures: Tensor) -> Tensor:
+        if self.done < _EXAMPLES and view < len(self.examples):
+            self.examples[view].append(pictures[: _EXAMPLES - self.done].clone())
+        return pictures
+
+    def __call__(self, batch: Tensor) -> Iterator[Tensor]:
+        masks = [part.masks(self.done, self.done + len(batch)) for part in self.parts]
+        if self.rngs:
+            taken = np.logical_or.reduce(masks)
+            masks += [placebo_masks(masks[i], taken, rng) for i, rng in enumerate(self.rngs)]
+        stacked = np.stack(masks)
+        self.present.append(stacked.reshape(len(masks), len(batch), -1).any(2))
+        on_device = to_device(torch.from_numpy(stacked), batch.device)[:, :, None]
+        for view, covered in enumerate(cover(self._keep(0, batch), on_device, self.fill), 1):
+            yield self._keep(view, covered)
+        self.done += len(batch)
+
+# %% ../../nbs/vision/trial.ipynb #45556d8c
+def _which(flags: pd.DataFrame) -> tuple[str, str, str]:
+    """The parts that are flagged, in how many pictures, and those pictures."""
+    parts, pictures = flags.columns[flags.any()], flags.index[flags.any(axis=1)]
+    alike = flags.loc[pictures, parts].all(axis=None)
+    count = f"{'' if alike else 'up to '}{flags.sum().max()} of {len(flags)} pictures"
+    return some(map(repr, parts)), count, some(pictures)
+
+
+def _doubts(trial: Trial, parts: list[Part], placebo: bool) -> list[str]:
+    doubts, missing = [], trial.covered.isna()
+    if in_shares := [repr(part.name) for part in parts if part.in_shares]:
         doubts.append(
-            "The model recognises none of the intact pictures. Check the target, and that the "
-            "pictures are scaled as the model expects."
+            f"The boxes of {some(in_shares)} lie from 0 to 1, so they were read as x0, y0, x1, y1 "
+            "in shares of the side. YOLO's centre and size would be misread. Pixels are safer."
+        )
+    if missing.any(axis=None):
+        doubts.append(
+            "{} is missing from, or lies outside, {}. A part's row leaves out the pictures that "
+            "lack it: {}.".format(*_which(missing))
+        )
+    if placebo and (crowded := trial.placebo.isna() & ~missing).any(axis=None):
+        doubts.append(
+            "There is no room for a placebo of {} in {}, which the placebo test leaves out: {}. "
+            "For parts that tile the picture, make a map instead.".format(*_which(crowded))
         )
     return doubts
 
-# %% ../../nbs/vision/trial.ipynb #4b1bb046
+# %% ../../nbs/vision/trial.ipynb #30e3737a
 def occlusion_trial(
     model: Callable[[Tensor], Any],
     images: Any,
@@ -120,6 +108,7 @@ def occlusion_trial(
     *,
     target: int | Iterable[int] = 1,
     fill: Fill = 0.0,
+    threshold: float | None = None,
     placebo: bool = True,
     confidence: float = 0.95,
     batch_size: int = 32,
@@ -129,14 +118,14 @@ def occlusion_trial(
 ) -> Trial:
     """Measure how necessary and sufficient each part of a picture is for a model's answer.
 
-    The model runs without gradients, a module in evaluation mode. Neither it nor the pictures
-    are changed.
+    The model runs without gradients and in evaluation mode. Neither it nor the pictures are
+    changed.
 
     Parameters
     ----------
     model : torch module or function
         Takes a tensor of pictures. Returns scores of shape (n, classes), an object with such
-        `logits`, or a whole-number class for each picture.
+        `logits`, a single score for each picture, or a whole-number class for each.
     images : tensor, array, ImageFolder, Dataset or iterable of batches
         Pictures of the target, as the model expects them: (n, channels, height, width). They
         are read once, a batch at a time.
@@ -150,6 +139,9 @@ def occlusion_trial(
         What covers a part: a constant (or one for each channel), the part's mean colour, the
         blurred picture, the surroundings, or `fill(images, masks)`, which is given masks of shape
         (n, 1, height, width) and returns pictures whose masked pixels are used.
+    threshold : float, optional
+        For a model with a single score: above it the class is 1, else 0. By default 0, as for a
+        logit; or 0.5, with a warning, if every score lies from 0 to 1.
     placebo : bool, default=True
         Also try each mask at a random place off the parts. This doubles the work.
     confidence : float, default=0.95
@@ -169,48 +161,40 @@ def occlusion_trial(
     Trial
         `to_frame()` gives PN, PS and PNS for each part, with intervals and the paper's bounds.
     """
-    if not callable(model):
-        raise InputError(f"model must be a torch module or a function, not {model!r}.")
-    targets, fill, where = _check_target(target), check_fill(fill), resolve_device(device)
+    fill = check_fill(fill)
     share_interval(0, 1, confidence=confidence)  # refuse a wrong confidence before the work
-    stream = batches(images, check_count("batch_size", batch_size))
-    first = next(stream)
-    parts = _check_parts(masks, images, tuple(first.shape[2:]))
-    if device == "auto" and not isinstance(getattr(model, "__self__", model), nn.Module):
-        where = first.device
-    total = -(-len(images) // batch_size) if hasattr(images, "shape") else None
-    pictures = track(chain([first], stream), "trial", show=progress, total=total)
-    rngs = numpy_rng(random_state).spawn(len(parts)) if placebo else []
-    with borrow(model, where, targets[-1]) as predict:
-        answers, present, examples = _predict_all(predict, pictures, parts, fill, rngs, where)
-
-    classes = answers.cpu().numpy()
+    inquiry = Inquiry(
+        model,
+        images,
+        target=target,
+        threshold=threshold,
+        batch_size=batch_size,
+        device=device,
+        progress=progress,
+    )
+    parts = _check_parts(masks, images, inquiry.size)
+    covers = _PartCovers(parts, fill, numpy_rng(random_state).spawn(len(parts)) if placebo else [])
+    classes, _, index, settings, doubts = inquiry.ask(covers)
     for part in parts:
-        part.check_length(classes.shape[1])
-    names = images.files if isinstance(images, ImageFolder) else range(classes.shape[1])
-    index = pd.Index(names, name="picture")
-    if (failed := (classes == NOT_A_NUMBER).any(0)).any():
-        raise InputError(
-            f"The model's scores are NaN for picture(s) {some(index[failed])}. "
-            "Check the pictures, the fill and the model's weights."
-        )
-    views = pd.DataFrame(classes[1:].T, index=index, dtype="Int64").where(present.T)
+        part.check_length(len(index))
+
+    views = pd.DataFrame(classes[1:].T, index=index, dtype="Int64")
+    views = views.where(np.hstack(covers.present).T)
     views = views.reindex(columns=range(2 * len(parts))).astype("Int64")
     trial = Trial(
         intact=pd.Series(classes[0], index=index),
         covered=views.iloc[:, : len(parts)].set_axis(list(masks), axis=1),
         placebo=views.iloc[:, len(parts) :].set_axis(list(masks), axis=1),
-        target=targets,
+        target=inquiry.targets,
         confidence=float(confidence),
         settings={
-            "model": getattr(model, "__name__", type(model).__name__),
-            "fill": getattr(fill, "__name__", "function") if callable(fill) else fill,
-            "device": str(where),
+            **settings,
+            "fill": describe_fill(fill),
             "random_state": random_state if isinstance(random_state, int) else None,
         },
     )
-    trial._examples = [example.cpu() for example in examples]
-    trial.warnings = _doubts(trial, placebo)
+    trial._examples = [torch.cat(view).cpu() for view in covers.examples]
+    trial.warnings = _doubts(trial, parts, placebo) + doubts
     for doubt in trial.warnings:
         warnings.warn(doubt, PCFSWarning, stacklevel=2)
     return trial
