@@ -102,14 +102,19 @@ website:
         contents:
           - vision/trial.ipynb
           - vision/results.ipynb
+          - vision/maps.ipynb
+          - vision/heatmaps.ipynb
+          - vision/overlay.ipynb
           - vision/images.ipynb
           - vision/parts.ipynb
           - vision/cnn.ipynb
+          - vision/exported.ipynb
           - vision/pretrained.ipynb
           - vision/animals.ipynb
           - vision/masks.ipynb
           - vision/fills.ipynb
           - vision/outcomes.ipynb
+          - vision/inquiry.ipynb
           - vision/scoring.ipynb
           - vision/arrays.ipynb
           - vision/protocol.ipynb

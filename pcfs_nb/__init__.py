@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pcfs_nb.pns.filter import PNSFilter
     from pcfs_nb.selection.estimator import PCFS
     from pcfs_nb.selection.predictors import PCFSClassifier, PCFSRegressor
+    from pcfs_nb.vision.maps import occlusion_map
     from pcfs_nb.vision.trial import occlusion_trial
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "PCFSRegressor",
     "PNSFilter",
     "compare",
+    "occlusion_map",
     "occlusion_trial",
     "pns_bounds",
 ]
@@ -29,6 +31,7 @@ _MODULES = {
     "PCFSRegressor": "selection.predictors",
     "PNSFilter": "pns.filter",
     "compare": "experiments.comparison",
+    "occlusion_map": "vision.maps",
     "occlusion_trial": "vision.trial",
     "pns_bounds": "pns.bounds",
 }

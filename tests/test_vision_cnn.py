@@ -9,11 +9,12 @@ import torch
 from safetensors.torch import save_file
 
 from pcfs_nb import occlusion_trial
-from pcfs_nb.core.errors import InputError
+from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.vision import cnn
 from pcfs_nb.vision.animals import make_animals
 from pcfs_nb.vision.cnn import CNN, load_cnn, train_cnn
 
+FORMATS = Path(__file__).parent / "formats"
 IMAGES, LABELS, _ = make_animals(60, random_state=0)
 SMALL = {
     "images": IMAGES[:40],
@@ -102,6 +103,9 @@ def test_another_runs_checkpoint_is_neither_used_nor_replaced(tmp_path, change, 
         ({"validation": (IMAGES[:2], [0, 7])}, "every class of the validation"),
         ({"images": IMAGES[:40, :, :8]}, "at least 32 pixels"),
         ({"images": IMAGES[:40] * torch.nan}, "not finite"),
+        ({"images": IMAGES[:40].movedim(1, -1)}, "channels last"),
+        ({"validation": (IMAGES[40:, :1], LABELS[40:])}, "Prepare them alike"),
+        ({"validation": (IMAGES[40:] * 255, LABELS[40:])}, "Prepare them alike"),
         ({"epochs": 0}, "epochs"),
     ],
 )
@@ -119,12 +123,60 @@ def test_grey_arrays_named_classes_and_a_last_batch_of_one_train():
 def test_a_checkpoint_saved_in_format_1_opens_without_unpickling(monkeypatch):
     for module, name in [(pickle, "load"), (pickle, "loads"), (torch, "load")]:
         monkeypatch.delattr(module, name)
-    formats = Path(__file__).parent / "formats"
-    model = load_cnn(formats / "cnn-v1.safetensors")
+    model = load_cnn(FORMATS / "cnn-v1.safetensors")
     ramp = torch.linspace(0, 1, 3 * 32 * 32).reshape(1, 3, 32, 32)
-    then = json.loads((formats / "cnn-v1-scores.json").read_text())
+    then = json.loads((FORMATS / "cnn-v1-scores.json").read_text())
     assert model(ramp)[0].tolist() == pytest.approx(then, abs=1e-4)
     assert model.classes == [0, 1] and len(model.history) == 3 and not model.training
+
+
+@pytest.mark.parametrize("name", ["cnn-v1", "cnn-v1-checksum"])
+@pytest.mark.parametrize(("start", "stop"), [(0, 0.5), (0.25, 0.75), (0.5, 1), (0.6, 0.65)])
+def test_a_checkpoint_with_zeroed_bytes_is_refused(tmp_path, name, start, stop):
+    path = FORMATS / f"{name}.safetensors"
+    assert load_cnn(path).classes == [0, 1]
+    data = np.fromfile(path, np.uint8)
+    tensors = data[8 + int(data[:8].view("<u8")[0]) :]
+    tensors[int(start * len(tensors)) : int(stop * len(tensors))] = 0
+    data.tofile(tmp_path / "zeroed.safetensors")
+    with pytest.raises(InputError, match="damaged"):
+        load_cnn(tmp_path / "zeroed.safetensors")
+
+
+def test_one_changed_bit_or_class_fails_the_checksum(tmp_path):
+    path = tmp_path / "model.safetensors"
+    train_cnn(**SMALL | {"epochs": 1}, checkpoint=path)
+    whole = path.read_bytes()
+    for damaged in (
+        whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        whole.replace(b"[0, 1]", b"[1, 0]", 1),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            load_cnn(path)
+
+
+@pytest.mark.filterwarnings("ignore:The model recognises none")
+def test_a_network_is_not_given_pictures_on_another_scale(tmp_path):
+    as_bytes, nose = (IMAGES * 255).byte(), {"nose": (12, 16, 20, 24)}
+    with pytest.raises(InputError, match="images / 255"):
+        occlusion_trial(load_cnn(FORMATS / "cnn-v1-checksum.safetensors"), as_bytes, nose)
+    with pytest.warns(PCFSWarning, match="Divide by 255"):
+        occlusion_trial(load_cnn(FORMATS / "cnn-v1.safetensors"), as_bytes, nose)
+
+    data = {"images": as_bytes[:40], "validation": (as_bytes[40:], LABELS[40:]), "epochs": 1}
+    model = train_cnn(**SMALL | data)
+    assert len(occlusion_trial(model, as_bytes, nose).intact) == 60
+    with pytest.raises(InputError, match=r"images \* 255"):
+        occlusion_trial(model, IMAGES, nose)
+
+
+@pytest.mark.parametrize(("device", "channels_last"), [("cpu", True), ("meta", False)])
+def test_channels_last_is_kept_from_devices_that_may_get_it_wrong(device, channels_last):
+    model, layouts = CNN([0, 1], (3, 32, 32), width=2).to(device), []
+    model.layers.register_forward_pre_hook(lambda _, given: layouts.append(given[0].stride(1) == 1))
+    model(IMAGES[:2].to(device, memory_format=torch.channels_last))
+    assert layouts == [channels_last]
 
 
 def test_another_file_is_not_taken_for_a_checkpoint(tmp_path):
@@ -155,8 +207,9 @@ def test_a_network_trained_on_a_gpu_finds_the_nose_on_a_cpu(tmp_path):
     images, labels, _ = make_animals(800, random_state=0)
     data = {"images": images[:600], "labels": labels[:600]}
     data |= {"validation": (images[600:], labels[600:]), "checkpoint": tmp_path / "m.safetensors"}
+    gpu = "cuda" if torch.cuda.is_available() else "mps"
     train_cnn(**data, epochs=2, device="cpu", random_state=0)
-    model = train_cnn(**data, epochs=6, device="auto", random_state=0)
+    model = train_cnn(**data, epochs=6, device=gpu, random_state=0)
     assert same_weights(model, load_cnn(data["checkpoint"]))
 
     faces, _, masks = make_animals(100, part_rate=1, random_state=1)

@@ -1,5 +1,7 @@
 import json
+import struct
 import sys
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from PIL import Image
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.vision import images as images_module
 from pcfs_nb.vision.animals import make_animals
+from pcfs_nb.vision.heatmaps import load_map
 from pcfs_nb.vision.images import ImageFolder
 from pcfs_nb.vision.parts import read_parts
 from pcfs_nb.vision.pretrained import _find_classes, load_pretrained
@@ -54,6 +57,96 @@ def test_every_colour_mode_reads_as_the_same_grey(tmp_path, mode):
     picture = Image.new(mode, (9, 5), 102 * 257) if mode == "I;16" else grey.convert(mode)
     picture.save(tmp_path / "grey.tif")
     torch.testing.assert_close(ImageFolder(tmp_path, size=4)[0], torch.full((3, 4, 4), 0.4))
+
+
+RAMP = np.linspace(0, 1, 64).reshape(8, 8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dtype", "top", "tags", "white"),
+    [
+        (np.float32, 1, {}, None),
+        (np.float32, 255, {}, None),
+        (np.float32, 3000, {}, 3000),
+        (np.uint16, 65535, {}, None),
+        (np.uint16, 4095, {281: 4095}, None),
+        (np.uint16, 4095, {}, 4095),
+        (np.int32, 100_000, {}, 100_000),
+    ],
+)
+def test_a_deep_picture_of_known_scale_reads_as_the_plain_one(tmp_path, dtype, top, tags, white):
+    Image.fromarray((RAMP * top).astype(dtype)).save(tmp_path / "deep.tif", tiffinfo=tags)
+    np.testing.assert_allclose(ImageFolder(tmp_path, size=8, white=white)[0][1], RAMP, atol=0.005)
+
+
+def write_tiff(path, data, bits, photometric=1):
+    """An 8 × 8 grey TIFF of a kind that Pillow reads but does not write."""
+    tags = {256: 8, 257: 8, 258: bits, 259: 1, 262: photometric, 273: 8, 278: 8, 279: len(data)}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    start = struct.pack("<2sHI", b"II", 42, 8 + len(data))
+    path.write_bytes(start + data + struct.pack("<H", len(tags)) + entries + bytes(4))
+
+
+def test_a_tiff_that_declares_12_bits_or_that_zero_is_white_is_believed(tmp_path):
+    packed = bytes.fromhex("".join(f"{int(value * 4095):03x}" for value in RAMP.flat))
+    write_tiff(tmp_path / "packed.tif", packed, 12)
+    write_tiff(tmp_path / "negative.tif", ((1 - RAMP) * 65535).astype("<u2").tobytes(), 16, 0)
+    np.testing.assert_allclose(ImageFolder(tmp_path, size=8)[:][:, 0], [RAMP] * 2, atol=0.005)
+
+
+def write_deep_colour(path, top):
+    rows = np.repeat(RAMP * top, 3, axis=1).astype(">u2")
+    header, pixels = (
+        struct.pack(">IIBBBBB", 8, 8, 16, 2, 0, 0, 0),
+        [b"\0" + r.tobytes() for r in rows],
+    )
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(pixels)), b"IEND"
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+def test_a_deep_picture_of_unclear_scale_is_named(tmp_path):
+    unclear = {
+        "12-bit.png": (RAMP * 4095).astype(np.uint16),
+        "hounsfield.tif": (RAMP * 3000 - 1000).astype(np.float32),
+        "holes.tif": np.where(RAMP > 0.5, np.nan, RAMP).astype(np.float32),
+        "radiance.tif": (RAMP * 4).astype(np.float32),
+    }
+    for name, values in {**unclear, "14-bit.png": (RAMP * 16383).astype(np.uint16)}.items():
+        Image.fromarray(values).save(tmp_path / name)
+    write_deep_colour(tmp_path / "colour-12.png", 4095)
+    write_deep_colour(tmp_path / "colour-16.png", 65535)
+    with pytest.warns(PCFSWarning) as caught:
+        pictures = ImageFolder(tmp_path, size=8)
+    assert set(pictures.skipped) == {*unclear, "colour-12.png"}
+    assert "0 to 4095; say which is white" in pictures.skipped["12-bit.png"]
+    assert "look dim: 14-bit.png." in str(caught[1].message)
+    np.testing.assert_allclose(pictures[1][0], RAMP, atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("raw.tif", "L", {}),
+        ("raw.tif", "RGB", {}),
+        ("raw.tif", "F", {}),
+        ("packed.tif", "RGB", {"compression": "tiff_lzw"}),
+        ("photo.jpg", "RGB", {}),
+        ("photo.webp", "RGB", {}),
+    ],
+)
+def test_every_orientation_gives_the_upright_picture_and_size(tmp_path, name, mode, options):
+    upright, exif, turn = Image.new("L", (40, 80)), Image.Exif(), Image.Transpose
+    upright.paste(255, (10, 40, 20, 60))
+    undo = [turn.FLIP_LEFT_RIGHT, turn.ROTATE_180, turn.FLIP_TOP_BOTTOM, turn.TRANSPOSE]
+    for code, how in enumerate([*undo, turn.ROTATE_90, turn.TRANSVERSE, turn.ROTATE_270], 2):
+        exif[0x0112], stored = code, upright.transpose(how).convert(mode)
+        stored.save(tmp_path / f"{code}{name}", exif=exif, **options)
+    pictures = ImageFolder(tmp_path, size=8)
+    assert pictures.original_sizes.tolist() == [[40, 80]] * 7
+    for picture in pictures:
+        assert (picture[0] > 0.5).nonzero()[[0, -1]].tolist() == [[4, 2], [5, 3]]
 
 
 def test_files_that_cannot_be_read_are_named_with_the_reason(zoo, monkeypatch):
@@ -127,6 +220,7 @@ def test_boxes_without_a_picture_or_outside_it_are_named(zoo):
         (lambda table: table.assign(x1=1), "not a size"),
         (lambda table: table.assign(part=None), "lack a file or a part"),
         (lambda table: table.assign(x0=0.1, y0=0.1, x1=0.5, y1=0.5), "fractions"),
+        (lambda table: table.assign(x0=0.6, y0=0.6, x1=0.2, y1=1.02), "fractions"),
         (lambda table: table.assign(file="rex.jpg"), "No box belongs"),
         (lambda table: table.head(0), "names no picture"),
     ],
@@ -158,6 +252,12 @@ def test_the_command_trains_saves_and_then_reuses_its_network(trial, zoo, tmp_pa
     assert loaded["pictures"] == saved.intact.index.tolist()  # none that it was trained on
     assert loaded["parts"] == saved.to_dict()["parts"]
     assert "trained at size 32" in trial("--model", checkpoint, "--size", 64).err
+
+    usual = ["--target", "cat", "--out", out, "--size", 32, "--epochs", 12]
+    assert "stood out" in pcfs("trial", zoo, *usual, "--grid", 3).out
+    result = load_map(out / "map.json")
+    assert checkpoint.stat().st_mtime_ns == written and result.intact.equals(saved.intact)
+    assert result.pns[1, 1] + result.pns[2, 1] > result.pns.sum() / 2  # the cells of the nose
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.reporting.trial_plots import plot_examples
 from pcfs_nb.reporting.trial_report import write_trial_report
 from pcfs_nb.vision._fills import FILLS, cover
+from pcfs_nb.vision._inquiry import Inquiry
 from pcfs_nb.vision._masks import Part, placebo_masks
 from pcfs_nb.vision._outcomes import paired_shares
-from pcfs_nb.vision._scoring import borrow
 from pcfs_nb.vision.results import load_trial
-from pcfs_nb.vision.trial import _predict_all
+from pcfs_nb.vision.trial import _PartCovers
 
 N = 60
 BOX = (1, 2, 6, 7)
@@ -216,6 +216,27 @@ def test_a_part_that_leaves_no_room_has_no_placebo(model, images):
     assert row["n"] == N and row[["placebo_pns", "placebo_p_value"]].isna().all()
 
 
+def test_sixteen_parts_with_one_fault_give_one_note(model, images):
+    cells = [(x, y, x + 4, y + 3) for x in range(0, 16, 4) for y in range(0, 12, 3)]
+    with pytest.warns(PCFSWarning, match="no room for a placebo of 0, 1, .* 6 more") as caught:
+        trial = run(model, images, dict(enumerate(cells)))
+    assert len(caught) == len(trial.warnings) == 1
+
+    boxes = np.tile(BOX, (16, N, 1)).astype(float)
+    boxes[range(16), range(16)] = np.nan
+    with pytest.warns(PCFSWarning, match="up to 1 of 60 pictures") as caught:
+        run(model, images, dict(enumerate(boxes)))
+    assert len(caught) == 1
+
+
+def test_boxes_in_shares_of_the_side_are_read_as_such_with_a_warning(model, images):
+    shares = np.array(BOX, np.float32) / np.float32([16, 12, 16, 12])
+    with pytest.warns(PCFSWarning, match="'nose' lie from 0 to 1"):
+        trial = run(model, images, {"nose": shares})
+    assert trial.to_frame().equals(run(model, images).to_frame())
+    assert Part("corner", (0, 0, 1, 1), MASK.shape).masks(0, 1).sum() == 1
+
+
 def test_a_model_that_recognises_nothing_is_warned_of(images):
     with pytest.warns(PCFSWarning, match="recognises none"):
         row = run(lambda x: np.tile([1.0, 0.0], (len(x), 1)), images).to_frame().loc["nose"]
@@ -242,7 +263,8 @@ def test_a_model_that_recognises_nothing_is_warned_of(images):
         ({"fill": "grey"}, "Unknown fill"),
         ({"fill": (0, 0)}, "3 channel"),
         ({"fill": lambda x, mask: x[..., :2]}, "fill function returned"),
-        ({"model": lambda x: x.mean((1, 2, 3))}, "single logit"),
+        ({"model": lambda x: x.mean(1)}, r"returned shape \(32, 12, 16\)"),
+        ({"masks": {"nose": (0.6, 0.6, 0.2, 0.2)}}, "not a centre"),
         ({"model": "resnet"}, "module or a function"),
         ({"batch_size": 0}, "batch_size"),
         ({"confidence": 95}, "confidence"),
@@ -263,10 +285,9 @@ def test_a_shuffled_loader_is_refused_masks_that_belong_to_single_pictures(model
 @pytest.mark.parametrize("fill", [0.0, *FILLS])
 def test_the_loop_never_reads_from_the_device(model, images, fill):
     # Tensors on the meta device have no values, so any read, or any tensor left behind, raises.
-    meta, parts = torch.device("meta"), [Part("nose", MASK, MASK.shape)]
-    with borrow(model, meta, 1) as predict:
-        rngs = [np.random.default_rng(0)]
-        classes, _, _ = _predict_all(predict, images.split(30), parts, fill, rngs, meta)
+    inquiry, parts = Inquiry(model, images, target=1), [Part("nose", MASK, MASK.shape)]
+    inquiry.device = torch.device("meta")
+    classes, _ = inquiry._collect(_PartCovers(parts, fill, [np.random.default_rng(0)]), False)
     assert classes.is_meta and classes.shape == (3, N)
     assert model[0].weight.device.type == "cpu"
 
@@ -274,7 +295,8 @@ def test_the_loop_never_reads_from_the_device(model, images, fill):
 @pytest.mark.gpu
 @pytest.mark.parametrize("fill", [0.0, *FILLS])
 def test_a_gpu_gives_the_cpus_answers_and_leaves_the_model_where_it_was(model, images, fill):
-    cpu, gpu = (run(model, images, fill=fill, device=device) for device in ("cpu", "auto"))
+    devices = "cpu", "cuda" if torch.cuda.is_available() else "mps"
+    cpu, gpu = (run(model, images, fill=fill, device=device) for device in devices)
     assert gpu.settings["device"] != "cpu" and model[0].weight.device.type == "cpu"
     assert (cpu.covered == gpu.covered).sum().item() >= N - 2  # a near tie may fall either way
     assert (cpu.placebo == gpu.placebo).sum().item() >= N - 2
