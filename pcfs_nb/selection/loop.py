@@ -24,7 +24,7 @@ from ._weighing import Weigher
 from .balancing import Balance
 from .lasso import Lasso, weighted_lasso
 
-# %% ../../nbs/selection/loop.ipynb #28cd6a8a
+# %% ../../nbs/selection/loop.ipynb #688df41e
 class Round(NamedTuple):
     """One round of the loop.
 
@@ -39,12 +39,15 @@ class Round(NamedTuple):
         With a row for each term of the round's columns.
     penalty : float
         λ5, or its median over the terms.
+    shapes : tuple of int
+        The problem's curves and pairs that passed.
     """
 
     columns: pd.DataFrame
     balance: Balance
     lasso: Lasso
     penalty: float
+    shapes: tuple[int, ...] = ()
 
     @property
     def kept(self) -> np.ndarray:
@@ -66,7 +69,20 @@ def _final_drop(
         wanted if most is None else min(wanted, most) :
     ]
 
-# %% ../../nbs/selection/loop.ipynb #2293b5a3
+# %% ../../nbs/selection/loop.ipynb #880f98cb
+def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    if not problem.shapes:
+        return table, ()
+    rows = table.to_dict("index")
+    passed = {j: row for j in problem.shapes if (row := rows.pop(j))["passes"]}
+    for j, shape in passed.items():
+        for own in map(rows.__getitem__, problem.shapes[j].columns):
+            own["effect"] = max(own["effect"], abs(shape["effect"]), key=abs)
+            own["p_value"], own["passes"] = np.fmin(own["p_value"], shape["p_value"]), True
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    return table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])], tuple(passed)
+
+# %% ../../nbs/selection/loop.ipynb #0ec7e8cb
 @plain_torch()
 def progressive_selection(
     problem: Problem,
@@ -75,6 +91,7 @@ def progressive_selection(
     penalty: float | Literal["auto", "cv"] = "auto",
     threshold: float | Literal["auto"] = "auto",
     level: float | None = None,
+    step_up: bool = False,
     n_rounds: int = 3,
     step: float = 0.1,
     min_features: int = 0,
@@ -97,6 +114,8 @@ def progressive_selection(
         As for `PCFS`. A numeric `penalty` is set against the mean loss.
     level : float, optional
         The p-value that a column must pass. By default, 5% shared among the columns.
+    step_up : bool
+        Multiply `level` by the number of columns that pass, to control the false discovery rate.
     always_keep : list of column positions
     random_state : int, numpy generator or None
 
@@ -114,8 +133,9 @@ def progressive_selection(
     for number in track(
         range(1, n_rounds + 1 if len(columns) else 0), "PCFS rounds", show=progress
     ):
-        current = problem.only(columns)
-        balance = weigh(current)
+        shapes = [j for j, each in problem.shapes.items() if np.isin(each.columns, columns).all()]
+        current = problem.only(np.union1d(columns, shapes))
+        balance = weigh(current._straight())
         current = current.weighted(balance.weights)
         if penalty == "cv":  # chosen once, before any column is dropped by its effect
             penalty, ridge = cross_validated_penalty(current, rng, max_iter)
@@ -125,7 +145,8 @@ def progressive_selection(
         lasso = weighted_lasso(
             current, penalty=strength, ridge=ridge, start=rough and Lasso(*rough), max_iter=max_iter
         )
-        table = choose(lasso_effects(current, Fit(*lasso), test=test), threshold, level)
+        table = choose(lasso_effects(current, Fit(*lasso), test=test), threshold, level, step_up)
+        table, passed = _by_column(table, current)
         del current  # so that two rounds' copies are never held together
         passes, protected = table["passes"].to_numpy(), table.index.isin(always_keep)
         spared = protected | (passes & (threshold == "auto"))
@@ -138,6 +159,7 @@ def progressive_selection(
                 balance._replace(weights=balance.weights.cpu()),
                 Lasso(lasso.coefficients.cpu(), lasso.intercept.cpu(), lasso.converged),
                 float(torch.as_tensor(strength, dtype=torch.float64, device="cpu").median()),
+                passed,
             )
         )
         if last:
