@@ -60,8 +60,8 @@ def test_covered_scores_agree_with_captums_occlusion(model, images, fill):
     drops = [occlusion.attribute(images, target=k, **window)[:, 0, ::3, ::4] for k in range(3)]
     covered = model(images).T[..., None, None] - torch.stack(drops)
 
-    result = occlusion_map(model, images, grid=4, target=2, fill=fill)
-    np.testing.assert_allclose(result.score_drop, drops[2].detach(), atol=1e-5)
+    result = occlusion_map(model, images, grid=4, target=1, fill=fill)
+    np.testing.assert_allclose(result.score_drop, drops[1].detach(), atol=1e-5)
     assert np.array_equal(result.covered, covered.argmax(0)) and result.pns.max() > 0.05
 
 

@@ -31,13 +31,13 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int | None = Non
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return int(value)
 
-# %% ../../nbs/vision/arrays.ipynb #5b91b2d5
+# %% ../../nbs/vision/arrays.ipynb #44b158e4
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """`tensor` on `device`, without waiting for the work that is queued there."""
     if device.type == "cuda" and tensor.device.type == "cpu":
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
-    if device.type == "mps" and tensor.dtype == torch.float64:  # MPS has no double precision
-        tensor = tensor.float()
+    if device.type not in ("cpu", "cuda"):
+        tensor = (tensor.float() if tensor.dtype == torch.float64 else tensor).contiguous()
     return tensor.to(device)
 
 

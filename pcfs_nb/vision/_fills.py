@@ -43,13 +43,13 @@ def describe_fill(fill: Fill) -> Any:
     """A checked `fill` as a result's settings record it."""
     return getattr(fill, "__name__", "function") if callable(fill) else fill
 
-# %% ../../nbs/vision/fills.ipynb #f9862be9
+# %% ../../nbs/vision/fills.ipynb #8e5da843
 _NODES = 16
 
 
 @lru_cache(maxsize=12)
 def _kernel(side: int, kind: str, device: torch.device, dtype: torch.dtype) -> Tensor:
-    pixels, nodes = torch.linspace(0, 1, side), torch.linspace(0, 1, _NODES)
+    pixels, nodes = (torch.linspace(0, 1, n, dtype=dtype) for n in (side, _NODES))
     if kind == "blur":
         distance = (pixels[:, None] - pixels).abs()
         weights = torch.exp(-((16 * distance) ** 2) / 2) * (distance < 0.25)
@@ -57,7 +57,7 @@ def _kernel(side: int, kind: str, device: torch.device, dtype: torch.dtype) -> T
         weights = torch.exp(-32 * (nodes[:, None] - pixels).abs())
     else:  # linear interpolation back to the pixels
         weights = (1 - (_NODES - 1) * (pixels[:, None] - nodes).abs()).clamp_min(0)
-    return to_device((weights / weights.sum(1, keepdim=True)).to(dtype), device)
+    return to_device(weights / weights.sum(1, keepdim=True), device)
 
 
 def _smooth(images: Tensor, kind: str, size: Sequence[int]) -> Tensor:
