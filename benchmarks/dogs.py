@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -135,9 +136,10 @@ def maps(data, seed, networks):
     test, target = test_pictures(data, model.shape[1]), [model.classes.index("dog")]
     dogs, rows, cells = test.subset(test.labels == "dog"), [], []
     accuracy = (recognised(model, test, target, "auto") == (test.labels == "dog")).mean()
-    for name, fill in {"inpaint": "inpaint", "black": 0.0}.items():
-        result = occlusion_map(model, dogs, grid=8, target=target, fill=fill)
-        face, run = face_cells(data, dogs, result), {"model": "CNN", "seed": seed, "fill": name}
+    for grid, (name, fill) in product((4, 8), {"inpaint": "inpaint", "black": 0.0}.items()):
+        result = occlusion_map(model, dogs, grid=grid, target=target, fill=fill)
+        face = face_cells(data, dogs, result)
+        run = {"model": "CNN", "seed": seed, "grid": grid, "fill": name}
         rows.append(run | {"test_accuracy": accuracy} | against_faces(result, face))
         table = result.to_frame().reset_index().assign(**run, face_share=face.mean(0).ravel())
         cells.append(table[[*run, "row", "column", "pns", "p_value", "face_share"]])

@@ -4,6 +4,7 @@ import copy
 import json
 import threading
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -85,6 +86,9 @@ def test_a_probability_is_not_taken_for_a_logit():
         assert predictions(model, threshold=0.5) == by_hand(model[0])
     with pytest.warns(PCFSWarning, match="return it as an integer"):
         predictions(lambda x: (3 * x[:, 0, 0, 0]).floor())
+    with pytest.warns(PCFSWarning, match="on another scale, give a threshold"):
+        predictions(lambda x: 100 * model(x))
+    assert predictions(lambda x: 100 * model(x), threshold=50) == by_hand(model[0])
 
 
 def test_class_0_of_one_logit_is_a_score_below_the_threshold():
@@ -123,6 +127,19 @@ def test_a_model_that_takes_bytes_or_grey_is_given_them_as_they_are():
 
     model, grey = network(channels=1), (IMAGES[:, :1] * 255).byte()
     assert predictions(OfBytes(model), grey) == predictions(model, grey / 255)
+
+
+@pytest.mark.parametrize(
+    "run", [occlusion_map, partial(occlusion_trial, masks=PART, placebo=False)]
+)
+def test_a_fill_must_fit_pictures_of_bytes(run):
+    given = (lambda x: x[:, 0, 2, 2] > 100), (IMAGES * 255).byte()
+    for fill in (-1, 300, (0, 0, 256)):
+        with pytest.raises(InputError, match="from 0 to 255, so the fill cannot be"):
+            run(*given, fill=fill)
+    with pytest.warns(PCFSWarning, match="fill 0.5 was rounded"):
+        run(*given, fill=0.5)
+    assert not run(*given, fill=12.5).warnings
 
 
 def export(model, path, example=IMAGES[:3], free=()):

@@ -235,6 +235,9 @@ def test_boxes_in_shares_of_the_side_are_read_as_such_with_a_warning(model, imag
         trial = run(model, images, {"nose": shares})
     assert trial.to_frame().equals(run(model, images).to_frame())
     assert Part("corner", (0, 0, 1, 1), MASK.shape).masks(0, 1).sum() == 1
+    with pytest.warns(PCFSWarning, match="'nose', 'all' lie from 0 to 1"):
+        trial = run(model, images, {"nose": shares, "all": (0, 0, 1, 1)}, placebo=False)
+    assert trial.covered["all"].nunique() == 1 < trial.intact.nunique()
 
 
 def test_a_model_that_recognises_nothing_is_warned_of(images):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Covers', 'Answers', 'Inquiry']
 
-# %% ../../nbs/vision/inquiry.ipynb #2450f260
+# %% ../../nbs/vision/inquiry.ipynb #a7533115
 from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from numbers import Real
@@ -21,6 +21,7 @@ from ..core._devices import Device, resolve_device
 from ..core._progress import track
 from ..core.errors import InputError
 from ._arrays import batches, check_count, some, to_device
+from ._fills import Fill, check_fill_fits
 from ._scoring import NOT_A_NUMBER, ONE_SCORE, borrow
 from .images import ImageFolder
 
@@ -53,17 +54,17 @@ def _check_scale(model: Any, pictures: Tensor) -> list[str]:
         )
     return []
 
-# %% ../../nbs/vision/inquiry.ipynb #8d75a640
+# %% ../../nbs/vision/inquiry.ipynb #5b15e675
 def _default_threshold(scores: NDArray[np.float32]) -> tuple[float, list[str]]:
     if scores.min() >= 0 and scores.max() <= 1:
         return 0.5, [
             "The model's single score always lies from 0 to 1, so it was read as a probability. "
             "Give a threshold of 0.5 to confirm that, or of 0 if it is a logit."
         ]
-    if scores.min() >= 0 and (scores == scores.round()).all():
+    if scores.min() >= 0:
         return 0.0, [
-            "The model's single score is always a whole number, and was read as a logit. If it "
-            "is a class, return it as an integer; if not, give a threshold."
+            "The model's single score is never below 0, and was read as a logit. If it is a class, "
+            "return it as an integer. If it is on another scale, give a threshold; for a logit, 0."
         ]
     return 0.0, []
 
@@ -80,7 +81,7 @@ class Answers(NamedTuple):
     settings: dict[str, Any]
     doubts: list[str]
 
-# %% ../../nbs/vision/inquiry.ipynb #78019da3
+# %% ../../nbs/vision/inquiry.ipynb #3072a8b3
 class Inquiry:
     """A checked request to show `images` to `model`. It can be asked once."""
 
@@ -90,6 +91,7 @@ class Inquiry:
         images: Any,
         *,
         target: Any,
+        fill: Fill = 0.0,
         threshold: float | None = None,
         batch_size: int = 32,
         device: Device = "auto",
@@ -105,7 +107,7 @@ class Inquiry:
         stream = batches(images, self.batch_size)
         first, owner = next(stream), getattr(model, "__self__", model)
         self._batches, self.size = chain([first], stream), tuple(first.shape[2:])
-        self._doubts = _check_scale(owner, first)
+        self._doubts = _check_scale(owner, first) + check_fill_fits(fill, first.dtype)
         if device == "auto" and not isinstance(owner, nn.Module):
             self.device = first.device
 

@@ -33,11 +33,13 @@ def look_like_shares(corners: NDArray[np.float64]) -> bool:
     known = corners[~np.isnan(corners)]
     return bool((known < 1.5).all() and (known != known.round()).any())
 
-# %% ../../nbs/vision/masks.ipynb #9d54e931
+# %% ../../nbs/vision/masks.ipynb #0fa2cb8c
 class Part:
     """A part's masks or boxes, checked against pictures of `size` (height, width)."""
 
-    def __init__(self, name: str, given: Any, size: tuple[int, ...]) -> None:
+    def __init__(
+        self, name: str, given: Any, size: tuple[int, ...], *, shares: bool = False
+    ) -> None:
         self.name, self.size, self.in_shares = name, size, False
         try:
             values = (
@@ -54,7 +56,8 @@ class Part:
             self.values = values[None] if len(shape) == 2 else values.reshape(shape[0], *size)
         elif could_be_boxes and values.size:
             self.values = values.reshape(shape[0] if len(shape) > 1 else 1, -1, 4).astype(float)
-            self.in_shares = look_like_shares(self.values) and min(size) > 4
+            alike = shares and not (self.values > 1).any()  # (0, 0, 1, 1) beside other shares
+            self.in_shares = (alike or look_like_shares(self.values)) and min(size) > 4
             if (self.values[..., 2:] < self.values[..., :2]).any():
                 raise self._error(
                     "has a box that ends before it starts. Give the corners x0, y0, x1, y1 in "

@@ -37,7 +37,7 @@ def _edges(grid: Any, size: tuple[int, ...]) -> list[list[int]]:
         edges.append([side * step // count for step in range(count + 1)])
     return edges
 
-# %% ../../nbs/vision/maps.ipynb #d50d1fb5
+# %% ../../nbs/vision/maps.ipynb #4d04be54
 def occlusion_map(
     model: Callable[[Tensor], Any],
     images: Any,
@@ -94,6 +94,7 @@ def occlusion_map(
         model,
         images,
         target=target,
+        fill=fill,
         threshold=threshold,
         batch_size=batch_size,
         device=device,

@@ -25,11 +25,13 @@ from ._inquiry import Inquiry
 from ._masks import Masks, Part, placebo_masks
 from .results import Trial
 
-# %% ../../nbs/vision/trial.ipynb #3bda72e8
+# %% ../../nbs/vision/trial.ipynb #776ae17e
 def _check_parts(masks: Any, images: Any, size: tuple[int, ...]) -> list[Part]:
     if not isinstance(masks, Mapping) or not masks:
         raise InputError("masks must name at least one part, as in masks={'nose': mask}.")
     parts = [Part(name, given, size) for name, given in masks.items()]
+    if any(part.in_shares for part in parts):
+        parts = [Part(name, given, size, shares=True) for name, given in masks.items()]
     if hasattr(images, "shape"):
         for part in parts:
             part.check_length(len(images))
@@ -100,7 +102,7 @@ def _doubts(trial: Trial, parts: list[Part], placebo: bool) -> list[str]:
         )
     return doubts
 
-# %% ../../nbs/vision/trial.ipynb #30e3737a
+# %% ../../nbs/vision/trial.ipynb #b0c332bf
 def occlusion_trial(
     model: Callable[[Tensor], Any],
     images: Any,
@@ -167,6 +169,7 @@ def occlusion_trial(
         model,
         images,
         target=target,
+        fill=fill,
         threshold=threshold,
         batch_size=batch_size,
         device=device,
