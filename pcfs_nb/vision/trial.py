@@ -45,7 +45,7 @@ def _check_parts(masks: Any, images: Any, size: tuple[int, ...]) -> list[Part]:
         )
     return parts
 
-# %% ../../nbs/vision/trial.ipynb #2886cdb8
+# %% ../../nbs/vision/trial.ipynb #423bf80c
 _EXAMPLES = 6
 
 
@@ -68,7 +68,7 @@ class _PartCovers:
             taken = np.logical_or.reduce(masks)
             masks += [placebo_masks(masks[i], taken, rng) for i, rng in enumerate(self.rngs)]
         stacked = np.stack(masks)
-        self.present.append(stacked.reshape(len(masks), len(batch), -1).any(2))
+        self.present.append(stacked.reshape(len(masks), len(batch), -1).max(2))
         on_device = to_device(torch.from_numpy(stacked), batch.device)[:, :, None]
         for view, covered in enumerate(cover(self._keep(0, batch), on_device, self.fill), 1):
             yield self._keep(view, covered)
