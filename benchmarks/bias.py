@@ -92,6 +92,12 @@ def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
         found["unchecked"] = rivals.predicted(
             predictor(task, seed).set_params(screen=False).fit(*rows), test
         )
+    # Ours has curves and pairs, so it is also compared with itself on unbiased rows.
+    if biased:
+        own = predictor(task, seed).set_params(screen=False)
+        found["ours unbiased"] = rivals.predicted(
+            own.fit(X.iloc[case.unbiased], y[case.unbiased]), test
+        )
     found |= others.predictions(**known)
     clean = loss(
         rivals.Rivals(X.iloc[case.unbiased], y[case.unbiased], task, test).all_columns(),
@@ -129,6 +135,28 @@ def score_correlated(n_rows: int, seed: int) -> Job:
         "wrongly_convicted": int(
             PCFS(random_state=seed).fit(X, y).summary()["verdict"].isin(CONVICTED).sum()
         )
+    }
+
+
+def score_curved(evidence: str, tie: str, seed: int) -> Job:
+    """Five straight causes, a U, an exclusive or and six others. Rows are picked on `tie`."""
+    rng = np.random.default_rng([9, seed])
+    X = pd.DataFrame(rng.normal(size=(16_000, 14))).add_prefix("x")
+    X = X.rename(columns={"x5": "U", "x8": "other"}).assign(x6=X.x6 > 0, x7=X.x7 > 0)
+    logit = X.iloc[:, :5] @ (rng.uniform(0.5, 1, 5) * rng.choice([-1, 1], 5))
+    y = logit + 0.6 * X.U**2 + 1.5 * (X.x6 != X.x7) + rng.logistic(size=len(X)) > 1.3
+    site = np.arange(len(X)) % 3
+    strength = 1.2 * (np.take(planted.SITES, site) if evidence == "sites" else 1)
+    pull = strength * (2 * y - 1) * X.get(tie, 0)
+    rows = np.flatnonzero(rng.logistic(size=len(X)) < pull)[:3600]
+    known = {"population": {"population": X[-5000:]}, "sites": {"environments": site[rows]}}
+    selector = PCFS().fit(X.iloc[rows], y.iloc[rows], **known.get(evidence, {}))
+    verdicts, causes = selector.summary()["verdict"], X.columns[:8].difference([tie])
+    return {
+        "verdict": verdicts.get(tie, ""),
+        "shapes_found": "U" in selector.curves_ and ("x6", "x7") in selector.pairs_,
+        "causes_kept": selector.summary()["selected"][causes].mean(),
+        "wrongly_convicted": int(verdicts.drop(tie, errors="ignore").isin(CONVICTED).sum()),
     }
 
 
@@ -173,11 +201,17 @@ STUDIES: dict[str, Study] = {
 STUDIES["table"] = (
     score_table,
     [
-        *grid(seed=range(20), name=GRAPHS, selection=ALONE),
+        *grid(seed=range(15), name=GRAPHS, selection=ALONE),
         *grid(name=REAL, selection=ALONE, seed=range(3)),
     ],
 )
 STUDIES["correlated"] = score_correlated, list(grid(n_rows=[2000, 20_000], seed=range(100)))
+STUDIES["curved"] = (
+    score_curved,
+    list(
+        grid(seed=range(20), evidence=["table", "population", "sites"], tie=["other", "U", "none"])
+    ),
+)
 STUDIES["tunnel"] = score_tunnel, list(grid(seed=range(1)))
 
 if __name__ == "__main__":

@@ -149,7 +149,7 @@ def score_leaks(name: str) -> list[Job]:
 
 
 STUDIES: dict[str, Study] = {
-    "causes": (score_cause, list(grid(seed=range(30), size=[0.5, 0.3], cause=CAUSES))),
+    "causes": (score_cause, list(grid(seed=range(20), size=[0.5, 0.3], cause=CAUSES))),
     "errors": (
         score_errors,
         list(

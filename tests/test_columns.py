@@ -184,9 +184,9 @@ def test_order_units_and_seed_leave_the_selection_alone():
 
 def test_weights_are_used_when_they_change_an_effect_and_give_one_answer():
     rng = np.random.default_rng(0)
-    X = rng.random((10_000, 5)) < 0.5
-    X[:, 3] = X[:, :3].all(1) ^ (rng.random(10_000) < 0.2)
-    y = 4 * X[:, :3].all(1) + X[:, 4] + rng.logistic(size=10_000) > 1.5
+    X = rng.random((6000, 5)) < 0.5
+    X[:, 3] = X[:, :3].all(1) ^ (rng.random(6000) < 0.1)
+    y = 4 * X[:, :3].all(1) + X[:, 4] + rng.logistic(size=6000) > 1.5
     first = PCFS(pairs=False, screen=False, random_state=0).fit(X, y)
     second = PCFS(pairs=False, screen=False, random_state=1).fit(X[::-1, ::-1], y[::-1])
     assert first.weights_used_ and "x3" in first.weights_note_

@@ -19,7 +19,7 @@ from .findings import Findings
 from ..core._matrix import Matrix
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/population.ipynb #bc2a3334
+# %% ../../nbs/bias/population.ipynb #8a661deb
 _MAX_STEPS, _STARTS, _LEVEL, _FEW = 14, 4, 0.01, 5
 _BASE_RATE, _SLIGHT_BASE_RATE = Part("tie"), Part("tie", kind="slight")
 
@@ -104,7 +104,8 @@ def _starts(nothing: Tilt) -> list[Tilt]:
 
 def _search(rows: Rows) -> tuple[Tilt, bool]:
     """The most economical fit, and whether another is as good with quite another τ."""
-    fits = {(Part("shift"),): (nothing := Tilt(rows, [Part("shift")]))}
+    nothing = Tilt(rows, [Part("shift")])
+    fits: dict[tuple[Part, ...], Tilt] = {(Part("shift"),): nothing}
     for tilt in _starts(nothing):
         for _ in range(_MAX_STEPS):
             if fits.setdefault(tuple(tilt.parts), tilt) is not tilt or not (

@@ -77,7 +77,7 @@ class Design:
         )
         return scores if offset is None else scores + offset
 
-# %% ../../nbs/model/covariance.ipynb #b731c25e
+# %% ../../nbs/model/covariance.ipynb #b8fe4674
 class Local(NamedTuple):
     """The summed loss near given scores, as a function of the coefficients of `which` scores."""
 
@@ -96,6 +96,12 @@ class Local(NamedTuple):
             else:
                 curvature = family.curvature(mean)[:, self.which, self.which]
             yield at, z, problem.weights[at].to(z.dtype), residuals, curvature
+
+    def gradient(self) -> np.ndarray:
+        parts = (
+            to_host((errors * w[:, None]).T @ z).ravel() for _, z, w, errors, _ in self.blocks()
+        )
+        return np.sum(list(parts), axis=0)
 
     def slopes(self, power: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and H, with the weights raised to `power`."""

@@ -129,7 +129,22 @@ def plain_effects(problem: Problem) -> Effects:
         degrees_of_freedom(problem),
     )
 
-# %% ../../nbs/model/newton.ipynb #c114332b
+# %% ../../nbs/model/newton.ipynb #87ccbf0c
+class _Slopes:
+    """`Local.slopes`, with the costly H kept until the rows' curvature has changed by a fifth."""
+
+    variance: torch.Tensor | None = None
+    hessian: np.ndarray
+
+    def __call__(self, local: Local) -> tuple[np.ndarray, np.ndarray]:
+        family, before = local.design.problem.family, self.variance
+        variance = family.variance(family.mean(local.scores))
+        if before is not None and (variance - before).abs().sum() < 0.2 * variance.sum():
+            return local.gradient(), self.hessian
+        self.variance, (gradient, self.hessian) = variance, local.slopes()
+        return gradient, self.hessian
+
+
 def ridge_solver(
     problem: Problem, relative: np.ndarray | float = 1.0, *, rough: bool = False
 ) -> Solver:
@@ -142,12 +157,14 @@ def ridge_solver(
     design = Design(problem)
     units = np.tile(np.append(problem.x.n_rows * relative / design.spread**2, 0), n_scores)
 
+    slopes = _Slopes() if rough else Local.slopes
+
     def solve(strength: float, start: Fit | None) -> Fit:
         stiffness = strength * units + _faint_prior(design)
 
         def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
             local = Local(design, design.scores(point.reshape(n_scores, -1).T), slice(None))
-            gradient, hessian = local.slopes()
+            gradient, hessian = slopes(local)
             value = _summed_loss(local) + stiffness @ point**2 / 2
             return value, gradient + stiffness * point, hessian + np.diag(stiffness)
 

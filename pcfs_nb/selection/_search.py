@@ -158,12 +158,12 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/selection/search.ipynb #34ff38c0
+# %% ../../nbs/selection/search.ipynb #03d5387f
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
 _SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
 STRAIGHT_SHARE = 0.9  # of the error rate
 _SHAPE_SHARE = (1 - STRAIGHT_SHARE) / 2
-_REMAINDER = 1 / 3  # of a correction: a smaller bend may be what the correction missed
+_REMAINDER = 0.5  # of a correction: a smaller bend may be what the correction missed
 
 
 class _Search:
