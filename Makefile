@@ -46,7 +46,7 @@ docs: setup ## build the site in _docs and check its links (needs Quarto and npm
 	"$(BIN)/python" tools/build_site.py
 	"$(BIN)/python" tools/check_links.py _docs
 
-bench: setup ## time PCFS beside its peers; pass flags as ARGS="--device cuda"
+bench: $(VENV)/.bench ## time PCFS beside its peers; pass flags as ARGS="--device cuda"
 	"$(BIN)/python" benchmarks/speed.py $(ARGS)
 
 setup: $(VENV)/.dev ## only install the development tools
@@ -69,6 +69,10 @@ $(VENV)/.dev: $(SPECS) | $(VENV)/bin/pip
 	$(INSTALL) -e ".[dev]"
 	$(INSTALL) --no-deps fcbf
 	@touch $@ $(VENV)/.runtime
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(INSTALL) skglm
+	@touch $@
 
 $(VENV)/.slow: $(VENV)/.dev
 	$(INSTALL) -e ".[dev,crosscheck,pretrained]"

@@ -84,6 +84,7 @@ def score_repeats(label: str, batch: int) -> Job:
     for seed in range(20 * batch, 20 * batch + 20):
         rng = np.random.default_rng(seed)
         X, y = rng.normal(size=(60, 10))[person], rng.normal(size=60)[person]
+        X[:, -1] = rng.normal(size=600)  # so that the rows are not plain copies
         blind, informed = (
             PCFS(random_state=seed).fit(X, y > 0 if label == "classes" else y, groups=groups)
             for groups in (None, person)

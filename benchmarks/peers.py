@@ -9,6 +9,7 @@ import torch
 from boruta import BorutaPy
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegressionCV
+from sklearn.model_selection import StratifiedKFold
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
@@ -19,6 +20,21 @@ def lasso(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # coming changes of default, and its weakest penalties
         return model.fit(X, y).coef_[0] != 0
+
+
+def skglm(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+    """The same search by skglm's faster solver: five folds, and ten penalties from warm starts."""
+    from skglm import SparseLogisticRegression
+
+    X, signs = np.asarray(X, dtype=float), np.where(y, 1, -1)
+    penalties = np.abs(X.T @ (signs - signs.mean())).max() / len(y) / 2 * np.geomspace(1, 0.01, 10)
+    losses = np.zeros(len(penalties))
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
+        model, rows = SparseLogisticRegression(warm_start=True), np.asfortranarray(X[train])
+        for k, penalty in enumerate(penalties):
+            model.set_params(alpha=penalty).fit(rows, signs[train])
+            losses[k] += np.logaddexp(0, -signs[test] * model.decision_function(X[test])).sum()
+    return SparseLogisticRegression(penalties[losses.argmin()]).fit(X, signs).coef_[0] != 0
 
 
 def boruta(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import argparse
 import os
 import platform
 import re
+import sys
 import threading
 import time
 import warnings
@@ -19,6 +20,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,8 @@ def books(seed: int) -> Table:
 
 WORK: dict[str, Callable[[int], Table]] = {
     "2000 x 40": partial(many, 2000, 40),
+    "2000 x 400": partial(many, 2000, 400),
+    "2000 x 4000": partial(many, 2000, 4000),
     "20,000 x 40": partial(many, 20_000, 40),
     "200,000 x 40": partial(many, 200_000, 40),
     "10,000 x 100": partial(many, 10_000, 100),
@@ -70,6 +74,7 @@ WORK: dict[str, Callable[[int], Table]] = {
 }
 PEERS = {
     "lasso": peers.lasso,
+    "skglm": peers.skglm,
     "Boruta": peers.boruta,
     "transcription": peers.transcription,
 }
@@ -78,6 +83,7 @@ PEERS = {
 # What else a fit is told. The population is a million rows too: the table itself.
 EVIDENCE: dict[str, Callable[[Any], dict[str, Any]]] = {
     "PCFS": lambda X: {},
+    "PCFS, earlier": lambda X: {},
     "PCFS, 50 environments": lambda X: {"environments": np.arange(len(X)) % 50},
     "PCFS, population": lambda X: {"population": X[::-1]},
 }
@@ -111,7 +117,7 @@ def timed(function: Callable[[], np.ndarray]) -> tuple[np.ndarray, float, float]
 def measure(method: str, device: str, table: Table, seed: int) -> dict[str, float]:
     warnings.simplefilter("ignore")
     select = PEERS.get(method) or partial(pcfs, device=device, method=method)
-    if method in (*EVIDENCE, "lasso"):  # the others run too long for loading to matter
+    if method in (*EVIDENCE, "lasso", "skglm"):  # the others run too long for loading to matter
         select(*many(300, 10, 0)[:2], 0)
     X, y, causes, biased = table
     kept, seconds, megabytes = timed(lambda: select(X, y, seed))
@@ -136,6 +142,9 @@ def main() -> None:
     )
     parser.add_argument("--seeds", type=int, default=3, help="the transcription gets one")
     parser.add_argument("--no-peers", action="store_true", help="time PCFS alone")
+    parser.add_argument(
+        "--earlier", metavar="FOLDER", help="also time the package in this checkout"
+    )
     options = parser.parse_args()
     device, rows = resolve_device(options.device), []
     for work in options.only or WORK:
@@ -146,11 +155,18 @@ def main() -> None:
             table = WORK[work](seed)
             runs = [("PCFS", where) for where in sorted({"cpu", str(device)})]
             if work == "1,000,000 x 100":
-                runs += [(method, "cpu") for method in list(EVIDENCE)[1:]]
+                runs += [(method, "cpu") for method in list(EVIDENCE)[2:]]
+            if work in ("2000 x 40", "1,000,000 x 100") and options.earlier:
+                runs += [("PCFS, earlier", "cpu")]
             if work == "2000 x 40" and not options.no_peers:
                 runs += [(peer, "cpu") for peer in PEERS if peer != "transcription" or not seed]
             for method, where in runs:
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                # A new process takes this one's path, and so finds the package that comes first.
+                path = [options.earlier] * (method == "PCFS, earlier") + sys.path
+                with (
+                    patch.object(sys, "path", path),
+                    ProcessPoolExecutor(1, get_context("spawn")) as pool,
+                ):
                     found = pool.submit(measure, method, where, table, seed).result()
                 rows.append({"work": work, "method": method, "device": where, "seed": seed} | found)
                 print(f"{work}, {method} on {where}: {found['seconds']:.2f} s", flush=True)
@@ -160,8 +176,8 @@ def main() -> None:
     )
     print(groups.median().round(2).to_string())
     if not (options.only or options.no_peers):
-        path = Path(__file__).parent / "results" / f"speed_{device.type}.csv"
-        results.to_csv(path, index=False, float_format="%.4g")
+        file = Path(__file__).parent / "results" / f"speed_{device.type}.csv"
+        results.to_csv(file, index=False, float_format="%.4g")
 
 
 if __name__ == "__main__":

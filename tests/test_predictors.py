@@ -136,16 +136,22 @@ def test_a_bad_model_file_is_named(model, tmp_path, damage, message):
         load_model(path)
 
 
-@pytest.mark.parametrize("name", ["classifier", "regressor"])
-def test_saved_predictors_of_format_1_predict_what_they_did(name):
-    expected = json.loads((FORMATS / f"{name}-v1-predictions.json").read_text())
+@pytest.mark.parametrize("name", ["classifier-v1", "regressor-v1", "regressor-v2"])
+def test_saved_predictors_predict_what_they_did(name):
+    expected = json.loads((FORMATS / f"{name}-predictions.json").read_text())
     rows = pd.DataFrame(expected["rows"])
     for model in (
-        load_model(FORMATS / f"{name}-v1.json"),
-        pickle.loads((FORMATS / f"{name}-v1.pickle").read_bytes()),
+        load_model(FORMATS / f"{name}.json"),
+        pickle.loads((FORMATS / f"{name}.pickle").read_bytes()),
     ):
         predict = getattr(model, "predict_proba", model.predict)
         np.testing.assert_allclose(predict(rows), expected["predictions"], rtol=1e-6)
+
+
+def test_a_saved_selector_of_format_3_opens_whole():
+    selector = pickle.loads((FORMATS / "pcfs-v3.pickle").read_bytes())
+    assert selector.pairs_ == [("a", "b")] and "9999" in selector.warnings_[0]
+    assert 4 < selector.curve("dose").set_index("value").effect.idxmin() < 6
 
 
 def test_a_saved_selector_of_format_2_opens_whole():

@@ -34,13 +34,14 @@ def _vary(
         {str(value): PCFS.paper("synthetic", **{name: value}) for value in values}, settings
     )
 
-# %% ../../nbs/experiments/ablation_study.ipynb #40f3e7fa
+# %% ../../nbs/experiments/ablation_study.ipynb #f42f3792
 def _ablations() -> dict[str, _Ablation]:
     one = _PAPER_SETTINGS[1:]
     defaults = {
-        "both": PCFS(),
+        "default": PCFS(),
+        "both": PCFS(balancing="moments"),
         "no weights": PCFS(balancing=None),
-        "no screen": PCFS(screen=False),
+        "no screen": PCFS(balancing="moments", screen=False),
         "neither": PCFS(balancing=None, screen=False),
     }
     return {
