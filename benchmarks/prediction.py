@@ -97,7 +97,7 @@ def score_wide(name: str, source: int, seed: int) -> Job:
     rows, model = targets.pop(source), PCFSClassifier(random_state=seed)
     ridge = LogisticRegressionCV(Cs=np.geomspace(0.01, 10, 7), scoring="neg_log_loss", max_iter=500)
     found = {
-        method: np.mean([fitted.score(*target) for target in targets])
+        method: np.mean([(fitted.predict(X) == y).mean() for X, y in targets])
         for method, fitted in [("ridge", ridge.fit(*rows)), ("ours", model.fit(*rows))]
     }
     if not seed:  # the check draws nothing
