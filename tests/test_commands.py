@@ -97,7 +97,10 @@ def test_every_output_is_written_and_its_rows_line_up(file, table):
     summary = pd.read_csv("out.csv", index_col="column")
     assert summary["selected"].tolist() == [False, True, True, False]
     assert summary["frequency"]["dose"] == 1
-    kept, weights = pd.read_excel("kept.xlsx"), pd.read_csv("weights.tsv", sep="\t")
+    kept, weights = (
+        pd.read_excel("kept.xlsx", engine="openpyxl"),
+        pd.read_csv("weights.tsv", sep="\t"),
+    )
     assert list(kept) == ["dose", "ward", "cured"]
     assert kept["dose"].tolist() == table["dose"][weights["row"] - 1].tolist()
     assert weights["weight"].mean() == pytest.approx(1, abs=1e-4)
@@ -115,6 +118,36 @@ def test_flags_reach_the_estimator(file):
 
     preset = PCFS.paper("real", n_rounds=1, random_state=0).get_params()
     assert select(file, "--paper", "real", "--n-rounds", 1)["settings"] == preset
+
+
+def test_a_column_that_cannot_be_used_is_named_even_when_quiet(file, table):
+    seen = pd.date_range("2024-01-01", periods=len(table))
+    table.assign(seen=seen, fee=[f"A{k}" for k in table.index], wave=2, blank=None).to_csv(
+        file, index=False
+    )
+    seen, fee, wave, blank = select(file, "--quiet")["warnings"]
+    assert "'seen' ('2024-01-01'" in seen and "dates" in seen and "--ignore 'seen'" in seen
+    assert "'A0', 'A1'" in fee and "same value" in wave and "missing" in blank
+    assert not select(file, "--ignore", "seen,wave,blank", "--group-column", "FEE")["warnings"]
+
+
+def test_a_label_written_na_is_no_class(file, table):
+    labels = table["cured"].map({"yes": "well", "no": "sick"}).mask(table["noise"] > 1, "NA")
+    table.assign(cured=labels).to_csv(file, index=False)
+    result = select(file)
+    assert result["classes"] == ["sick", "well"] and result["selected"] == ["dose", "ward"]
+    assert select(file, "--categorical", "cured")["classes"] == ["NA", "sick", "well"]
+
+
+@pytest.mark.parametrize("command", ["select", "pns"])
+def test_control_characters_never_reach_the_terminal(file, table, command):
+    code = "\x1b[2J\x9b\u202e"
+    table.assign(ward=table["ward"] + code).add_suffix(code).to_csv(file, index=False)
+    done = pcfs(command, file, "-t", f"cured{code}")
+    failed = pcfs(command, f"gone{code}.csv", "-t", "cured")
+    assert (done.code, failed.code) == (0, 1)
+    for text in (done.out, done.err, failed.err):
+        assert r"\x1b[2J\x9b\u202e" in text and text.replace("\n", "").isprintable()
 
 
 def test_keeping_nothing_warns_and_still_writes_a_report(file):
@@ -140,6 +173,8 @@ def test_keeping_nothing_warns_and_still_writes_a_report(file):
         ("table.csv -t cured --always-keep dos", 1, "Did you mean 'dose'"),
         ("table.csv -t cured --out table.csv", 1, "is an input"),
         ("table.csv -t cured --reduced ./table.csv", 1, "is an input"),
+        ("table.csv -t cured --out a.xls", 1, "End the name in .json or .csv"),
+        ("table.csv -t cured --report a.pdf", 1, "End the name in .html"),
         ("table.csv -t cured --out a.csv --weights a.csv", 1, "two outputs"),
         ("table.csv -t cured --report nowhere/r.html", 1, "does not exist"),
         ("table.csv -t cured --device cuda:99", 1, "not available"),

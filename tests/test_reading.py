@@ -1,7 +1,9 @@
 import csv
 import gzip
 import io
+import re
 import warnings
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -12,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcfs_nb.core.errors import InputError, PCFSWarning
-from pcfs_nb.data import _layout, _sources
+from pcfs_nb.data import _sources
 from pcfs_nb.data.reading import describe_columns, read_table, split_target
 
 pytestmark = pytest.mark.filterwarnings("error::pcfs_nb.core.errors.PCFSWarning")
@@ -35,13 +37,20 @@ def values(table):
     return {name: [None if pd.isna(x) else x for x in column] for name, column in table.items()}
 
 
-def workbook(**sheets):
+def workbook(merge=(), **sheets):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+    for cells in merge:
+        sheet.merge_cells(cells)
     book.save(file)
+    return file.getvalue()
+
+
+def stata(version):
+    pd.DataFrame({"a": [1, 2]}).to_stata(file := io.BytesIO(), version=version)
     return file.getvalue()
 
 
@@ -54,7 +63,7 @@ SAVED = {
     "points for thousands": GERMAN.replace("1200", "1.200").replace("2450000", "2.450.000"),
     "commas for thousands": CLEAN.replace("1200", '"1,200"').replace("2450000", '"2,450,000"'),
     "spaces for thousands": GERMAN.replace("1200", "1\xa0200").replace("2450000", "2 450 000"),
-    "money": CLEAN.replace("1200", '"$1,200"').replace("980", "$980"),
+    "money": CLEAN.replace("1200", '"$1,200"').replace("980", "$980").replace("2450", "$2450"),
     "units": CLEAN.replace("00,", "00 kg,").replace("980", "980 kg"),
     "brackets for minus": CLEAN.replace("-0.5", "(0.5)"),
     "minus behind": CLEAN.replace("-0.5", "0.5-"),
@@ -72,9 +81,17 @@ SAVED = {
     "windows lines": CLEAN.replace("\n", "\r\n"),
     "mac lines": CLEAN.replace("\n", "\r").rstrip(),
     "gzip": gzip.compress(CLEAN.encode()),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
     **{mark: CLEAN.replace("\n,", f"\n{mark},") for mark in ("NA", "n/a", "?", "-", "#DIV/0!")},
     "excel": workbook(Data=[["Survey"], [], list(EXPECTED), *zip(*EXPECTED.values(), strict=True)]),
+    "two-row header": workbook(
+        ["A1:A2", "B1:C1", "D1:D2"],
+        Data=[
+            ["größe", "Work", None, "smoker"],
+            [None, "pay", "city"],
+            *zip(*EXPECTED.values(), strict=True),
+        ],
+    ),
     "parquet": pd.DataFrame(EXPECTED).assign(smoker=["yes", "NO", "no"]).to_parquet(),
 }
 
@@ -139,15 +156,107 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(
             "'NA' was read as missing.*--categorical 'a'",
             {"a": [None, "EU", "EU"], "b": [1, None, 2]},
         ),
-        ("город,n\nМосква и область,1\n".encode("cp1251"), "--encoding", None),
+        (
+            "город,n\nМосква и область,1\n".encode("cp1251"),
+            "read as cp1251.*--encoding",
+            {"город": ["Москва и область"], "n": [1]},
+        ),
+        (
+            "a,b\nx,y\n\ufeffa,b\nz,y\n",
+            "repeat the header.*row 3",
+            {"a": ["x", "z"], "b": ["y"] * 2},
+        ),
+        (
+            workbook(Data=[["a", "b"], [1, 2], ["=B3*2", 3]]),
+            "1 formula.* A3.*save it",
+            {"a": [1, None], "b": [2, 3]},
+        ),
+        (
+            workbook(["B3:C3"], Data=[["a", "b", "c"], [1, 2, 3], [4, 5]]),
+            "Row 3 .*merged across",
+            {"a": [1, 4], "b": [2, 5], "c": [3, None]},
+        ),
         (workbook(Notes=[["Read me"]], Data=[["a", "b"], [1, 2]]), "--sheet", {"a": [1], "b": [2]}),
     ],
-    ids=["total", "footnote", "cut short", "same name", "case", "NA", "code page", "sheets"],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
 def test_a_doubtful_reading_warns(content, message, expected):
     with pytest.warns(PCFSWarning, match=message):
         table = read(content)
-    assert values(table) == (expected or {"город": ["Москва и область"], "n": [1]})
+    assert values(table) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("płeć,n\nx,1\n", "cp1250"), (CLEAN, "cp1252"), ("年齢,n\nx,1\n", "cp932")],
+)
+def test_a_code_page_is_never_guessed_in_silence(text, encoding):
+    with pytest.warns(PCFSWarning, match=r"not Unicode, and was read as (cp|gb)\d+"):
+        read(text.encode(encoding))
+    assert values(read(text.encode(encoding), encoding=encoding)) == values(read(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize("word", ["Ö", "sí", "✓", "€x", "ł", "да"])
+def test_unicode_is_not_taken_for_a_code_page(word, encoding):
+    table = read(("name,count\n" + f"{word},1\nother,2\n" * 40).encode(encoding))
+    assert table["name"][0] == word
+
+
+def test_a_merged_cell_fills_the_rows_that_it_spans():
+    rows = [["Doses"], ["site", "n"], ["A", 1], [None, 2], [None, 3], ["B", 4], [], ["C", 5]]
+    table = read(workbook(["A1:B1", "A3:A5", "A6:A7", "B6:B7"], Data=rows))
+    assert values(table) == {"site": list("AAABC"), "n": [1, 2, 3, 4, 5]}
+
+
+def test_a_formula_gives_its_stored_value():
+    saved, file = (
+        zipfile.ZipFile(io.BytesIO(workbook(Data=[["a", "b"], ["=B2*2", 3]]))),
+        io.BytesIO(),
+    )
+    with zipfile.ZipFile(file, "w") as computed:
+        for name in saved.namelist():
+            computed.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>6</v>", saved.read(name)))
+    assert values(read(file.getvalue())) == {"a": [6], "b": [3]}
+
+
+def column(cells):
+    return "x;n\n" + "".join(f"{cell};{k}\n" for k, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "example"),
+    [
+        (["40%", "0.40", "25%", "0.25"] * 10, "'0.40'"),
+        (["$100", "¥15000", "$200", "¥30000"] * 10, "'¥15000'"),
+        (["12 kg", "900 g", "14 kg", "800 g"] * 10, "'900 g'"),
+        ([f"USD {1000 + 37.13 * k:.2f}" for k in range(40)], "'USD 1000.00'"),
+        ([f"{10 + k / 4}" if k % 2 else "<10" for k in range(200)], "'<10'"),
+        ([f"{3000 + k / 4}" if k % 2 else "<3000" for k in range(200)], "'<3000'"),
+        ([f"{k / 4}" if k % 9 == 0 else "not found" for k in range(200)], "'not found'"),
+        (["1", "2", "3", "many"] * 10, "'many'"),
+        (["007", *map(str, range(50))], "'007'"),
+    ],
+)
+def test_a_column_that_is_not_wholly_numbers_in_one_unit_is_named(cells, example):
+    with pytest.warns(PCFSWarning, match=f"Column 'x'.*{example}"):
+        read(column(cells))
+    assert read(column(cells), categorical=["x"])["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Q1", "Q2", "Q3"], ["18-24", "25-34", "65+"], ["<=50K", ">50K"], ["01234", "98765", "55555"]],
+)
+def test_categories_with_digits_raise_no_doubt(cells):
+    assert read(column(cells * 9))["x"].tolist() == cells * 9
+
+
+def test_a_fault_of_many_columns_is_told_for_a_few():
+    rows = [[f"c{k}" for k in range(40)], *([cell] * 40 for cell in ("<1", "<2", "3"))]
+    with pytest.warns(PCFSWarning) as caught:
+        read("\n".join(map(",".join, rows)))
+    assert len(caught) == 6 and "35 more" in str(caught[-1].message)
 
 
 @pytest.mark.parametrize("name", ["None", "NA", "-"])
@@ -197,7 +306,10 @@ def test_parquet_types_survive():
         ('a,b\n1,"x\n2,y\n', {}, "Row 2 opens a quote"),
         ('{"a": [1, 2]}', {}, "JSON"),
         (bytes(range(256)) * 4, {}, "not a table"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "old .xls"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), {}, "not a readable .* workbook"),
+        (stata(114), {}, "a Stata file"),
+        (stata(118), {}, "a Stata file"),
+        (b"$FL2@(#) IBM SPSS STATISTICS" + bytes(99), {}, "an SPSS file"),
         (SAVED["excel"][:-200], {}, "not a readable .xlsx"),
         (SAVED["parquet"][:-20], {}, "Parquet file is damaged"),
         (SAVED["gzip"][:-9], {}, "gzip file is damaged"),
@@ -224,7 +336,12 @@ def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
         read_table(huge)
     with pytest.raises(InputError, match="100,001 columns"):
         read(",".join(["a"] * 100_001))
-    monkeypatch.setattr(_layout, "MAX_CELLS", 1000)
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(huge)
+    with pytest.raises(InputError, match="limit"):
+        read_table(huge)
+    monkeypatch.setattr(_sources, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match="1,000 cells"):
         read("a,b\n" + "1,2\n" * 501)
     monkeypatch.setattr(_sources, "MAX_BYTES", 10_000)
@@ -236,6 +353,15 @@ def test_rows_without_a_label_are_dropped_and_counted():
     with pytest.warns(PCFSWarning, match="Dropped 2 of 4 rows"):
         X, y = split_target(read("x,Grade\n1,3\n2,\n3,n/a\n4,5\n"), "grade")
     assert X["x"].to_dict() == {0: 1, 3: 4} and y.tolist() == [3, 5] and y.dtype == np.int64
+
+
+def test_a_label_that_looks_missing_is_dropped_or_named():
+    content = column(["sick", "NA", "well", "None"])
+    with pytest.warns(PCFSWarning) as caught:
+        _, y = split_target(read(content), "x")
+    assert y.tolist() == ["sick", "well", "None"]
+    assert re.search("'NA' was read as missing.*--missing 'None'", str([x.message for x in caught]))
+    assert split_target(read(content, categorical=["x"]), "x")[1].nunique() == 4
 
 
 def test_dates_text_and_identifiers_are_recognised():
@@ -299,8 +425,8 @@ def test_any_table_survives_any_way_of_saving_it(
     rows = [list(columns), *zip(*(map(cell, each) for each in columns.values()), strict=True)]
     rows = [["Quarterly figures"], []] * title + [[*row, *[""] * padding] for row in rows]
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    with warnings.catch_warnings(action="ignore"):  # a run of accents is enough to cast doubt
-        table = read(text.getvalue().replace("\n", line_end).encode(encoding))
+    saved = text.getvalue().replace("\n", line_end).encode(encoding)
+    table = read(saved, encoding=encoding if encoding == "cp1252" else None)
     assert values(table) == columns
 
 

@@ -182,6 +182,22 @@ def test_a_quick_run_writes_what_the_committed_run_holds(request, tmp_path, stud
     assert set(quick.fits[label]) == set(full.fits[label])
 
 
+def test_a_run_of_fewer_methods_keeps_the_files_of_a_fuller_one(tmp_path):
+    def run(*methods):
+        flags = [part for method in methods for part in ("--only", method)]
+        done = pcfs("reproduce", "synthetic", "--quick", "--out", tmp_path, *flags)
+        assert done.code == 0
+        summaries = sorted(tmp_path.glob("*summary.csv"))
+        return done.err, [set(pd.read_csv(path)["method"]) for path in summaries]
+
+    assert run("oracle")[1] == [{"oracle"}]
+    assert run("oracle", "FCBF")[1] == [{"oracle", "FCBF"}]
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    message, methods = run("FCBF")
+    assert methods == [{"FCBF"}, {"oracle", "FCBF"}] and "synthetic_quick_only_" in message
+    assert before == {path: path.read_bytes() for path in before}
+
+
 def test_the_command_explains_damaged_data_and_unknown_names(tmp_path, monkeypatch):
     (tmp_path / "amazon_review").mkdir()
     (tmp_path / "amazon_review" / "books_400.mat").write_text("not the data")

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['reproduce']
 
-# %% ../../nbs/cli/reproduce.ipynb #cce328a5
+# %% ../../nbs/cli/reproduce.ipynb #2e75d66e
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from ._common import Jobs, Quiet, format_table, say, show_progress
+from ._common import Jobs, Quiet, format_table, say, show, show_progress
 
 # %% ../../nbs/cli/reproduce.ipynb #f24b1269
 class _Study(StrEnum):
@@ -23,7 +22,7 @@ class _Study(StrEnum):
     ablations = auto()
     all = auto()
 
-# %% ../../nbs/cli/reproduce.ipynb #d8da787f
+# %% ../../nbs/cli/reproduce.ipynb #1ba121f1
 def reproduce(
     study: Annotated[
         _Study, Argument(metavar="STUDY", help="synthetic, amazon, office, ablations or all.")
@@ -57,7 +56,7 @@ def reproduce(
             n_jobs=jobs,
             progress=show_progress(quiet),
         )
-        typer.echo(f"{name}\n{format_table(result.tables['summary'].dropna(axis=1, how='all'))}\n")
+        show(f"{name}\n{format_table(result.tables['summary'].dropna(axis=1, how='all'))}\n")
         warned = result.tables["fits"].query("warnings != ''")["method"]
         if len(warned):
             methods = ", ".join(warned.unique())

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['run_jobs']
 
-# %% ../../nbs/core/parallel.ipynb #ec49867e
+# %% ../../nbs/core/parallel.ipynb #44b7a748
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
+from ._memory import Share, current_share, divide_memory
 from ._progress import track
 
 # %% ../../nbs/core/parallel.ipynb #89c228cc
@@ -40,14 +41,18 @@ def _one_thread() -> Iterator[None]:
             if not _running:
                 _limits.close()
 
-# %% ../../nbs/core/parallel.ipynb #6d882aef
+# %% ../../nbs/core/parallel.ipynb #291d8611
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
-def _run(function: Callable[[_Job], _Result], job: _Job) -> _Result:
-    with _one_thread():
-        return function(job)
+def _run(function: Callable[[_Job], _Result], job: _Job, share: Share) -> _Result:
+    token = current_share.set(share)
+    try:
+        with _one_thread():
+            return function(job)
+    finally:
+        current_share.reset(token)
 
 
 def run_jobs(
@@ -59,7 +64,8 @@ def run_jobs(
     progress: bool = False,
 ) -> list[_Result]:
     """`[function(job) for job in jobs]` through joblib, each job on one thread."""
-    calls = (delayed(_run)(function, job) for job in jobs)
+    share = divide_memory(min(effective_n_jobs(n_jobs), len(jobs)))
+    calls = (delayed(_run)(function, job, share) for job in jobs)
     try:
         results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
     except ValueError as error:

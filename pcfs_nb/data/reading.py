@@ -5,57 +5,55 @@
 # %% auto #0
 __all__ = ['read_table', 'describe_columns', 'split_target']
 
-# %% ../../nbs/data/reading.ipynb #92c48fd1
+# %% ../../nbs/data/reading.ipynb #9439cfc1
 import io
-from collections.abc import Callable, Collection
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ..core.errors import InputError
 from ._columns import column_kind
-from ._layout import Cells, find_table
-from ._names import find_column, find_columns
-from ._parquet import is_parquet, parquet_cells
-from ._rows import excel_rows, find_separator, text_rows
-from ._sources import Source, decode, read_bytes, warn
-from ._values import read_values
+from ._layout import find_table
+from ._names import find_column, find_columns, unique_names
+from ._rows import find_separator, sheet_rows, text_rows
+from ._sources import Source, check_size, decode, read_bytes, warn
+from ._values import DOUBTED, read_values
 
-# %% ../../nbs/data/reading.ipynb #242eaf37
+# %% ../../nbs/data/reading.ipynb #db43c9a7
+def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pd.Series:
+    if pa.types.is_nested(column.type) or column.type == pa.binary():
+        return pa.chunked_array(
+            [["" if x is None else str(x) for x in column.to_pylist()]], "string"
+        )
+    if column.type in (pa.string(), pa.large_string()):
+        return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    if column.type == pa.bool_() and column.null_count:
+        return column.to_pandas().astype("boolean")
+    column = column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
+    return column.to_pandas(date_as_object=False)
+
+
+def _read_parquet(data: bytes) -> tuple[dict[str, pa.ChunkedArray | pd.Series], Sequence[int]]:
+    try:
+        footer = (file := pq.ParquetFile(io.BytesIO(data))).metadata
+        size = sum(footer.row_group(k).total_byte_size for k in range(footer.num_row_groups))
+        check_size(size, footer.num_rows, footer.num_columns)
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"The Parquet file is damaged ({error}). Copy it again.") from None
+    named = zip(unique_names(table.column_names), table.columns, strict=True)
+    # pandas saves its row labels as a column.
+    columns = {name: _typed(each) for name, each in named if not name.startswith("__index_level_")}
+    return columns, range(1, table.num_rows + 1)
+
+# %% ../../nbs/data/reading.ipynb #1f760b71
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-def _check_options(separator: str | None, decimal: str | None, header_row: int | None) -> None:
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise InputError(f"--separator must be one character, tab or space, not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    if header_row is not None and header_row < 0:
-        raise InputError("--header-row counts from 1, and 0 means that there is no header.")
-
-# %% ../../nbs/data/reading.ipynb #6f301cb6
-def _read_cells(
-    data: bytes,
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    sheet: str | None,
-    layout: Callable[..., Cells],
-) -> tuple[Cells, str, str | None]:
-    """The cells, what kind of file held them, and the decimal mark that is usual there."""
-    if is_parquet(data):
-        return parquet_cells(data), "Parquet", "."
-    if data.startswith(b"PK\x03\x04"):
-        rows, sheet = excel_rows(data, sheet, decimal or ".")
-        return layout(rows, sheet=True), f"Excel sheet {sheet!r}", "."
-    text, encoding = decode(data, encoding)
-    separator = separator or find_separator(text)
-    origin = f"{encoding} text, separator {separator!r}"
-    return layout(text_rows(text, separator)), origin, "." if separator == "," else None
-
-# %% ../../nbs/data/reading.ipynb #30230709
 def read_table(
     source: Source,
     *,
@@ -69,7 +67,7 @@ def read_table(
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet table, gzipped or not, as it was saved.
+    """Read a CSV, TSV, Excel, ODS or Parquet table, gzipped or not, as it was saved.
 
     Whatever is left as None is worked out from the file. Messages spell these keywords as the
     command line does: `--header-row` is `header_row`.
@@ -109,25 +107,45 @@ def read_table(
         If the file is unreadable, too large or ambiguous. The message names the cure.
     """
     separator = _SEPARATORS.get(separator or "", separator)
-    _check_options(separator, decimal, header_row)
-    encoding = "utf-8" if isinstance(source, io.TextIOBase) else encoding
-    layout = partial(find_table, header_row=header_row, skip_rows=skip_rows)
-    cells, origin, usual = _read_cells(
-        read_bytes(source), separator, decimal, encoding, sheet, layout
-    )
-    if cells.header_row > 1:
-        origin += f", column names in row {cells.header_row}"
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or space, not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
+    if header_row is not None and header_row < 0:
+        raise InputError("--header-row counts from 1, and 0 means that there is no header.")
 
-    ignored = set(find_columns(ignore, cells.columns))
+    data, usual = read_bytes(source), True
+    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"\0PAR1")):
+        (cells, numbers), origin, top = _read_parquet(data), "Parquet", 0
+    elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        rows, sheet, merged = sheet_rows(data, sheet, decimal or ".")
+        cells, numbers, top = find_table(rows, header_row=header_row, skip_rows=skip_rows)
+        origin = f"Excel sheet {sheet!r}"
+        if merged := sorted(set(merged).intersection(numbers)):
+            warn(
+                f"Row {merged[0]} and {len(merged) - 1:,} more have cells merged across columns. "
+                "Only the first column has the value. Unmerge and fill them, or give --skip-rows."
+            )
+    else:
+        text, encoding = decode(data, "utf-8" if isinstance(source, io.TextIOBase) else encoding)
+        separator = separator or find_separator(text)
+        lines = text_rows(text, separator)
+        cells, numbers, top = find_table(lines, header_row=header_row, skip_rows=skip_rows)
+        origin, usual = f"{encoding} text, separator {separator!r}", separator == ","
+        del text
+    del data
+    if not numbers:
+        raise InputError("The file has column names but no rows. Check the step that wrote it.")
+    origin += f", column names in row {top}" * (top > 1)
+
+    ignored = set(find_columns(ignore, cells))
     values, notes = read_values(
-        replace(
-            cells,
-            columns={name: each for name, each in cells.columns.items() if name not in ignored},
-        ),
+        {name: each for name, each in cells.items() if name not in ignored},
+        numbers,
         decimal=decimal,
-        usual_decimal=usual,
+        usual_decimal="." if usual else None,
         missing=[missing] if isinstance(missing, str) else [str(mark) for mark in missing],
-        categorical=set(find_columns(categorical, cells.columns)),
+        categorical=set(find_columns(categorical, cells)),
     )
     table = pd.DataFrame(values)
     shape = f"Read {len(table):,} rows and {len(values):,} columns ({origin})."
@@ -156,7 +174,7 @@ def describe_columns(table: pd.DataFrame) -> pd.DataFrame:
     described = pd.DataFrame(rows, names, ["kind", "note", "distinct", "missing"])
     return described[["kind", "distinct", "missing", "note"]]
 
-# %% ../../nbs/data/reading.ipynb #32535c2b
+# %% ../../nbs/data/reading.ipynb #cae4add1
 def split_target(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series]:
     """Take the label out of a table, and drop the rows that have none, with a warning.
 
@@ -174,6 +192,16 @@ def split_target(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Ser
     """
     name = find_column(target, table.columns)
     labelled = table[name].notna()
+    is_text = table[name].dtype.kind == "O" and table[name].dtype != "category"
+    for mark in table[name].unique() if is_text else ():
+        if isinstance(mark, str) and mark.lower() in DOUBTED:
+            labelled &= ~table[name].isin({mark} & {"NA"})
+            warn(
+                f"The label 'NA' was read as missing. To keep it, give --categorical {name!r}."
+                if mark == "NA"
+                else f"The label {mark!r} was read as a class. Give --missing {mark!r} if it "
+                f"means no label, and --categorical {name!r} if it is one."
+            )
     if table.shape[1] == 1:
         raise InputError(f"{name!r} is the only column. Check --separator and --ignore.")
     if not labelled.any():

@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['StudyResult', 'reproduce']
 
-# %% ../../nbs/experiments/studies.ipynb #61e96358
+# %% ../../nbs/experiments/studies.ipynb #2ff9f6b1
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..core._files import PathLike, atomic_path, check_output
-from ..core.errors import InputError
+from ..core.errors import InputError, PCFSWarning
 from ._ablation_study import ablation_fits, ablation_outputs
 from ._methods import Lineup
 from ._runner import Fit, Method, run_fits
@@ -55,7 +57,7 @@ class StudyResult:
     def __repr__(self) -> str:
         return f"StudyResult(tables={list(self.tables)}, figures={list(self.figures)})"
 
-# %% ../../nbs/experiments/studies.ipynb #0336d538
+# %% ../../nbs/experiments/studies.ipynb #eeb59775
 def _make_folder(out: PathLike) -> Path:
     folder = Path(out).expanduser()
     try:
@@ -65,6 +67,21 @@ def _make_folder(out: PathLike) -> Path:
             f"Cannot use {out} as a folder: {error.strerror}. Choose another."
         ) from None
     return check_output(folder / "summary.csv").parent
+
+
+def _free_prefix(folder: Path, prefix: str, methods: set[str]) -> str:
+    """`prefix`, unless its files hold other methods too, whose results would be lost."""
+    try:
+        saved = pd.read_csv(folder / f"{prefix}_fits.csv", dtype=str, keep_default_na=False)
+        if set(saved["method"]) <= methods:
+            return prefix
+    except (OSError, ValueError, KeyError):  # no earlier run that can be read
+        if not (folder / f"{prefix}_summary.csv").exists():
+            return prefix
+    own = f"{prefix}_only_{joblib.hash(sorted(methods))[:6]}"
+    message = f"{folder} holds a fuller run, which was kept. This one's files start with {own}."
+    warnings.warn(message, PCFSWarning, stacklevel=3)
+    return own
 
 
 def _save(result: StudyResult, folder: Path, prefix: str) -> None:
@@ -77,7 +94,7 @@ def _save(result: StudyResult, folder: Path, prefix: str) -> None:
         with atomic_path(folder / f"{prefix}_{name}.png") as draft:
             figure.savefig(draft, dpi=120)
 
-# %% ../../nbs/experiments/studies.ipynb #2ed4c1fc
+# %% ../../nbs/experiments/studies.ipynb #e4ca0d39
 def reproduce(
     study: str,
     *,
@@ -124,5 +141,8 @@ def reproduce(
     tables, figures = make_outputs(results)
     result = StudyResult(tables | results._asdict(), figures)
     if folder:
-        _save(result, folder, f"{study}_quick" if quick else study)
+        prefix = f"{study}_quick" if quick else study
+        if only is not None:
+            prefix = _free_prefix(folder, prefix, set(map(str, results.fits["method"])))
+        _save(result, folder, prefix)
     return result
