@@ -121,7 +121,6 @@ website:
           - data/layout.ipynb
           - data/numbers.ipynb
           - data/values.ipynb
-          - data/parquet.ipynb
           - data/names.ipynb
           - data/columns.ipynb
           - data/encoding.ipynb

@@ -44,9 +44,9 @@ def without_unit(cells: pa.Array) -> tuple[pa.Array, str]:
         cells = pc.replace_substring_regex(cells, f" ?{re.escape(unit)} ?", "", max_replacements=1)
     return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2"), unit
 
-# %% ../../nbs/data/numbers.ipynb #e412fabd
+# %% ../../nbs/data/numbers.ipynb #a76abf74
 def resemble_numbers(cells: pa.Array) -> NDArray[np.bool_]:
     """Which cells are a number, perhaps after a sign or a currency code, or before a word."""
-    before = r"[^\pL\d]{0,4}|[A-Z]{3} |[A-Z]{1,2}\$ ?"
+    before = r"[-<>=≤≥~≈±$€£¥₹( ]*|[A-Z]{3} |[A-Z]{1,2}\$ ?"
     pattern = rf"^({before})({_number('.')}|{_number(',')})\D{{0,12}}$"
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)

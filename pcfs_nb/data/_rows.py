@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['find_separator', 'text_rows', 'sheet_rows']
 
-# %% ../../nbs/data/rows.ipynb #c5691a41
+# %% ../../nbs/data/rows.ipynb #d3a393cf
 import csv
 import io
 import itertools
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 
 from clevercsv import Detector
-from python_calamine import CalamineError, CalamineSheet, SheetVisibleEnum, load_workbook
+from python_calamine import CalamineSheet, SheetVisibleEnum, load_workbook
 
 from ..core.errors import InputError
 from ._sources import check_size, warn
@@ -82,7 +82,7 @@ def _check_archive(data: bytes) -> None:
             f"{', '.join(cells[:3])}, which read as empty. Open it in a spreadsheet and save it."
         )
 
-# %% ../../nbs/data/rows.ipynb #ec5e7934
+# %% ../../nbs/data/rows.ipynb #7fee1176
 def sheet_rows(
     data: bytes, name: str | None, decimal: str
 ) -> tuple[list[list[str]], str, list[int]]:
@@ -91,14 +91,18 @@ def sheet_rows(
         if data.startswith(b"PK"):
             _check_archive(data)
         sheet = _choose_sheet(data, name)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError) as error:
+    except (InputError, Warning):
+        raise
+    except Exception as error:  # whatever the zip and XML parsers make of a damaged file
         raise InputError(
             f"The file is not a readable .xlsx, .xls or .ods workbook ({error}). Unpack it, or "
             "save the table again, without a password."
         ) from None
 
     def text(x: object) -> str:
-        return repr(x).removesuffix(".0").replace(".", decimal) if type(x) is float else str(x)
+        if type(x) is float:
+            return repr(x).removesuffix(".0").replace(".", decimal)
+        return f"{x} 00:00:00" if type(x) is date else str(x)  # like the rest of its column
 
     check_size(0, *(sheet.end or (0, 0)))
     rows = [list(map(text, row)) for row in sheet.to_python(skip_empty_area=False)]

@@ -78,7 +78,7 @@ def _plain_numbers(cells: pa.Array, marks: str) -> dict[str, NDArray[np.float64]
             return dict.fromkeys(marks, whole.cast(pa.float64()).to_numpy(zero_copy_only=False))
     return {}
 
-# %% ../../nbs/data/values.ipynb #cba4975f
+# %% ../../nbs/data/values.ipynb #6bb08fd9
 _CODE = r"^(0\d{2,}|\d{16,})$"
 
 
@@ -89,7 +89,7 @@ def _find_numbers(column: _Column, marks: str) -> None:
         return
     written = pc.if_else(present, column.cells, None)
     column.numbers = _plain_numbers(written, marks)
-    if column.numbers:
+    if column.numbers or not pc.any(pc.match_substring_regex(written, "[0-9０-９]")).as_py():
         return
     codes = pc.match_substring_regex(column.cells, _CODE).to_numpy(zero_copy_only=False)
     if codes.any():
