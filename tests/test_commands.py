@@ -173,7 +173,7 @@ def test_keeping_nothing_warns_and_still_writes_a_report(file):
         ("table.csv -t cured --always-keep dos", 1, "Did you mean 'dose'"),
         ("table.csv -t cured --out table.csv", 1, "is an input"),
         ("table.csv -t cured --reduced ./table.csv", 1, "is an input"),
-        ("table.csv -t cured --out a.xls", 1, "End the name in .json or .csv"),
+        ("table.csv -t cured --out a.xls", 1, "End the name in .json, .csv"),
         ("table.csv -t cured --report a.pdf", 1, "End the name in .html"),
         ("table.csv -t cured --out a.csv --weights a.csv", 1, "two outputs"),
         ("table.csv -t cured --report nowhere/r.html", 1, "does not exist"),

@@ -149,7 +149,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(
         ("a,b\nx,1\ny,2\nTotal,3\n", "Row 4 .* total", {"a": ["x", "y"], "b": [1, 2]}),
         ("a,b,c\n1,2,3\nSource: census\n", "Row 3", {"a": [1], "b": [2], "c": [3]}),
         ("a,b,c\n1,2,3\n4,5", "fewer cells.*row 3", {"a": [1, 4], "b": [2, 5], "c": [3, None]}),
-        ("a,a\n1,2\n", "Two columns are called 'a'", {"a": [1], "a_2": [2]}),
+        ("a,a\n1,2\n", "'a' comes twice.*'a_2'", {"a": [1], "a_2": [2]}),
         ("a,b\nAa,1\nAA,2\n", "both 'Aa' and 'AA'", {"a": ["Aa", "AA"], "b": [1, 2]}),
         (
             "a,b\nNA,1\nEU,NA\nEU,2\n",
@@ -196,11 +196,21 @@ def test_a_code_page_is_never_guessed_in_silence(text, encoding):
     assert values(read(text.encode(encoding), encoding=encoding)) == values(read(text))
 
 
+@pytest.mark.parametrize(
+    "words", ["año Málaga León", "região São não", "kön Malmö Umeå", "°C low high", "Größe Köln x"]
+)
+def test_western_letters_are_read_rightly(words):
+    name, *cells = words.split()
+    text = f"{name},dose\n" + "".join(f"{cells[k % 2]},{k / 8}\n" for k in range(60))
+    with pytest.warns(PCFSWarning, match="not Unicode"):
+        assert values(read(text.encode("cp1252"))) == values(read(text))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
-@pytest.mark.parametrize("word", ["Ö", "sí", "✓", "€x", "ł", "да"])
+@pytest.mark.parametrize("word", ["Ö", "sí", "✓", "€x", "ł", "да", "Москва"])
 def test_unicode_is_not_taken_for_a_code_page(word, encoding):
-    table = read(("name,count\n" + f"{word},1\nother,2\n" * 40).encode(encoding))
-    assert table["name"][0] == word
+    table = read((f"{word},count\n" + f"{word},1\nother,2\n" * 40).encode(encoding), header_row=1)
+    assert table[word][0] == word
 
 
 def test_a_merged_cell_fills_the_rows_that_it_spans():
@@ -256,7 +266,7 @@ def test_a_fault_of_many_columns_is_told_for_a_few():
     rows = [[f"c{k}" for k in range(40)], *([cell] * 40 for cell in ("<1", "<2", "3"))]
     with pytest.warns(PCFSWarning) as caught:
         read("\n".join(map(",".join, rows)))
-    assert len(caught) == 6 and "35 more" in str(caught[-1].message)
+    assert len(caught) == 6 and re.search("35 more.*'c5'.*'c39'", str(caught[-1].message))
 
 
 @pytest.mark.parametrize("name", ["None", "NA", "-"])
@@ -384,6 +394,11 @@ def test_dates_text_and_identifiers_are_recognised():
     table = pd.DataFrame({name: column for each in kinds.values() for name, column in each.items()})
     described = describe_columns(read(table.to_csv(index=False)))["kind"]
     assert described.to_dict() == {name: kind for kind, each in kinds.items() for name in each}
+
+
+def test_amounts_left_as_text_are_not_taken_for_dates():
+    amounts = pd.DataFrame({"fee": [f"USD {1000 + 37.13 * k:.2f}" for k in range(40)]})
+    assert describe_columns(amounts)["kind"]["fee"] == "identifier"
 
 
 @st.composite

@@ -259,7 +259,7 @@ def save(result: Mapping[str, Any], table: "pd.DataFrame", out: Path, *, as_json
     else:
         write_table(table, out, index=any(table.index.names))
 
-# %% ../../nbs/cli/common.ipynb #86efaf1d
+# %% ../../nbs/cli/common.ipynb #d0254de8
 _CURES = {
     "identifier": "If it is a feature, write it as plain numbers or as a few categories. ",
     "constant": "Check the step that wrote it. ",
@@ -268,19 +268,15 @@ _CURES = {
 
 def _warn_of_unusable(X: "pd.DataFrame", columns: "pd.DataFrame") -> None:
     from pcfs_nb.data._columns import USABLE, is_id_name
-    from pcfs_nb.data._sources import warn
+    from pcfs_nb.data._sources import warn_of_columns
 
-    messages = []
-    for name, kind, note in columns.loc[
-        ~columns["kind"].isin(USABLE), ["kind", "note"]
-    ].itertuples():
+    faults, unusable = [], columns[~columns["kind"].isin(USABLE)]
+    for name, kind, note in unusable[["kind", "note"]].itertuples():
         if not (kind == "identifier" and is_id_name(name)):
             cells = ", ".join(repr(str(cell)[:40]) for cell in X[name].dropna().unique()[:3])
-            messages.append(
-                f"Column {name!r}{f' ({cells})' * bool(cells)} is not used: {note}. "
-                f"{_CURES.get(kind, '')}To leave it out unremarked, give --ignore {name!r}."
-            )
-    warn(*messages)
+            cure = f"{_CURES.get(kind, '')}To leave it out unremarked, give --ignore {name!r}"
+            faults.append((name, f"{f'({cells}) ' * bool(cells)}is not used: {note}. {cure}"))
+    warn_of_columns(faults)
 
 # %% ../../nbs/cli/common.ipynb #d8262cb0
 def load_xy(

@@ -82,7 +82,7 @@ def atomic_path(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[
         reason = f"could not be written ({os.strerror(error.errno)})"
         raise OSError(error.errno, reason, str(path)) from error
 
-# %% ../../nbs/core/files.ipynb #3d7459a1
+# %% ../../nbs/core/files.ipynb #3d276f12
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".txt")
 _PACKED = re.compile(r"(\.csv|\.txt|^[^.]*)\.(gz|bz2|xz|zip)$|\.tsv\.gz$")
 
@@ -95,5 +95,5 @@ def check_suffix(path: PathLike, suffixes: tuple[str, ...]) -> None:
     ):
         raise InputError(
             f"{path} would not hold the format that its name promises. End the name in "
-            f"{' or '.join(suffixes)}."
+            f"{', '.join(suffixes[:-1])} or {suffixes[-1]}."
         )

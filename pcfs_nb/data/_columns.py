@@ -21,13 +21,13 @@ _ID_NAME = re.compile(
 )
 _DATE_KIND = "date", "it holds dates; derive a number or a category from them to use it"
 
-# %% ../../nbs/data/columns.ipynb #79651979
+# %% ../../nbs/data/columns.ipynb #37a87d86
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
 _MONTH += r"(r?uary?|ch|z|il|[eiy]|ust|ember|ober|\.)?"
 _DAY, _YEAR = r"\d\d?(st|nd|rd|th|\.)?", r"(\d\d)?\d\d"
 _TIME = r"\d\d?:\d\d(:\d\d[.,\d]*)? ?([ap]m)? ?(z|utc|gmt|[a-z]{1,2}[sd]?t)?([-+][\d:]+)?"
 _DATES = (
-    r"\d{4}[-/.]\d\d?([-/.]\d\d?)?",
+    r"\d{4}[-/.](\d\d?[-/.]\d\d?|0?[1-9]|1[0-2])",
     rf"\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}",
     r"\d\d?/\d{4}",
     rf"({_DAY}[- /]?)?{_MONTH}[-, /]*{_YEAR}",

@@ -19,7 +19,7 @@ from ..core.errors import InputError
 from ._names import unique_names
 from ._sources import check_size, warn
 
-# %% ../../nbs/data/layout.ipynb #44dcbd43
+# %% ../../nbs/data/layout.ipynb #70b44e7a
 Row: TypeAlias = tuple[int, list[str]]
 _is_number = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?").fullmatch
 
@@ -47,7 +47,7 @@ def _find_header(head: list[Row]) -> int:
     below = {cell for cells in rows[k + 1 :] for cell in _filled(cells)}
     if not (words[k] or counting) and all(_is_number(name) or name in below for name in names):
         raise InputError(
-            f"Row {number} looks like data ({', '.join(names[:4])}), not like column names. Give "
+            f"Row {number} looks like data ({repr(names[:4])[1:-1]}), not like column names. Give "
             f"--header-row 0 to number the columns, or --header-row {number} if these are names."
         )
     return k

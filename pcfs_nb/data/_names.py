@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['tidy', 'unique_names', 'find_column', 'find_columns']
 
-# %% ../../nbs/data/names.ipynb #b5279f0e
+# %% ../../nbs/data/names.ipynb #6a9b7a6c
 import difflib
 import unicodedata
 from collections.abc import Collection, Iterable
 
 from ..core.errors import InputError
-from ._sources import warn
+from ._sources import warn_of_columns
 
-# %% ../../nbs/data/names.ipynb #28ba39fb
+# %% ../../nbs/data/names.ipynb #e406ae2e
 def tidy(text: str) -> str:
     """`text` in one spelling: accents composed, and no invisible characters at its ends."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\u200b")
@@ -30,7 +30,7 @@ def unique_names(header: Iterable[str]) -> list[str]:
         taken.add(name)
         names[name] = original
     renamed = [(old, new) for new, old in names.items() if new != old]
-    warn(*(f"Two columns are called {a!r}. The later one is now {b!r}." for a, b in renamed))
+    warn_of_columns([(old, f"comes twice. The later one is now {new!r}") for old, new in renamed])
     return list(names)
 
 # %% ../../nbs/data/names.ipynb #e11f04a1

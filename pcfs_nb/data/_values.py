@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DOUBTED', 'usual_missing_marks', 'read_values']
 
-# %% ../../nbs/data/values.ipynb #c17dcb06
+# %% ../../nbs/data/values.ipynb #e7f416b8
 import re
 import unicodedata
 from collections import defaultdict
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from ..core.errors import InputError
 from ._names import tidy
 from ._numbers import parse_numbers, resemble_numbers, without_unit
-from ._sources import warn
+from ._sources import warn_of_columns
 
 # %% ../../nbs/data/values.ipynb #3649c611
 _Mask: TypeAlias = NDArray[np.bool_]
@@ -202,7 +202,7 @@ def _as_text(column: _Column) -> pd.Series:
     levels[~column.present] = None
     return pd.Series(levels[column.codes])
 
-# %% ../../nbs/data/values.ipynb #36cc1434
+# %% ../../nbs/data/values.ipynb #da4ac9b7
 def read_values(
     cells: Mapping[str, pa.ChunkedArray | pd.Series],
     rows: Sequence[int],
@@ -234,7 +234,7 @@ def read_values(
         gaps = [f"{mark!r} is read as missing" for mark in column.spelled(~column.present) if mark]
         for note in column.notes + gaps:
             noted[note].append(repr(column.name))
-    warn(*(f"Column {each.name!r} {doubt}." for each in columns for doubt in each.doubts))
+    warn_of_columns([(each.name, doubt) for each in columns for doubt in each.doubts])
     values |= {name: values[name].astype("category") for name in categorical if name in values}
     return values, [
         f"In {', '.join(names[:5])}{f' and {len(names) - 5:,} more' * (len(names) > 5)}: {note}."
