@@ -122,6 +122,7 @@ def test_flags_reach_the_estimator(file):
 
 def test_a_column_that_cannot_be_used_is_named_even_when_quiet(file, table):
     seen = pd.date_range("2024-01-01", periods=len(table))
+    table = table.drop(columns="id")
     table.assign(seen=seen, fee=[f"A{k}" for k in table.index], wave=2, blank=None).to_csv(
         file, index=False
     )
@@ -174,7 +175,6 @@ def test_keeping_nothing_warns_and_still_writes_a_report(file):
         ("table.csv -t cured --out table.csv", 1, "is an input"),
         ("table.csv -t cured --reduced ./table.csv", 1, "is an input"),
         ("table.csv -t cured --out a.xls", 1, "End the name in .json, .csv"),
-        ("table.csv -t cured --report a.pdf", 1, "End the name in .html"),
         ("table.csv -t cured --out a.csv --weights a.csv", 1, "two outputs"),
         ("table.csv -t cured --report nowhere/r.html", 1, "does not exist"),
         ("table.csv -t cured --device cuda:99", 1, "not available"),

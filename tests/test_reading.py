@@ -213,6 +213,15 @@ def test_unicode_is_not_taken_for_a_code_page(word, encoding):
     assert table[word][0] == word
 
 
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("cell", ["one\ntwo; x\nthree; y", "a|b|c", "x, y, z", "'t Hooft"])
+def test_marks_inside_quotes_are_no_separators(cell, separator):
+    text = f"note{separator}n\n" + f'"{cell}"{separator}1\n' * 60
+    if separator == " " and "\n" in cell:
+        text = "sep= \n" + text  # Spaces count only if every line has one.
+    assert values(read(text)) == {"note": [cell] * 60, "n": [1] * 60}
+
+
 def test_a_merged_cell_fills_the_rows_that_it_spans():
     rows = [["Doses"], ["site", "n"], ["A", 1], [None, 2], [None, 3], ["B", 4], [], ["C", 5]]
     table = read(workbook(["A1:B1", "A3:A5", "A6:A7", "B6:B7"], Data=rows))
@@ -256,7 +265,13 @@ def test_a_column_that_is_not_wholly_numbers_in_one_unit_is_named(cells, example
 
 @pytest.mark.parametrize(
     "cells",
-    [["Q1", "Q2", "Q3"], ["18-24", "25-34", "65+"], ["<=50K", ">50K"], ["01234", "98765", "55555"]],
+    [
+        ["Q1", "Q2", "Q3"],
+        ["<30", ">30", "NO"],
+        ["18-24", "25-34", "65+"],
+        ["<=50K", ">50K"],
+        ["01234", "98765", "55555"],
+    ],
 )
 def test_categories_with_digits_raise_no_doubt(cells):
     assert read(column(cells * 9))["x"].tolist() == cells * 9

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Install the package as users do, in a new environment outside the checkout and without nbdev:
-# from a wheel, then from a git URL. Last, check that nbdev 3 exports and tests the project.
+# from a wheel, then from a git URL. Then check that nbdev 3 exports and tests the project, and
+# run the quick tests at the lowest versions that settings.ini allows.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -66,4 +67,18 @@ git diff --exit-code --stat -- pcfs_nb ':!pcfs_nb/_modidx.py'
 # The same code has passed under nbdev 2, so a part of the notebooks is enough.
 nbdev-test nbs/data --n-workers 0 2>&1 | tee ../nbdev3.log
 grep --quiet Success ../nbdev3.log
+
+echo "== At the lowest versions"
+oldest=$(sed -n 's/^min_python = //p' settings.ini)
+if [[ $(python --version) == "Python $oldest."* ]]; then
+  # torch stays as it is: PyPI's older builds for Linux bring 3 GB of CUDA libraries.
+  sed -n 's/^requirements = //p' settings.ini | tr ' ' '\n' | grep -v '^torch' |
+    sed 's/>=/==/' >../lowest.txt
+  install --only-binary :all: -r ../lowest.txt ../dist/*.whl pytest hypothesis
+  # Between them, these use every dependency.
+  PCFS_DATA='' pytest --quiet -p no:cacheprovider --disable-warnings -k "not loky and not the_demo" \
+    tests/test_{commands,loaders,memory,outputs,pcfs_phases,pns_command,reading,reporting,vision_files}.py
+else
+  echo "Skipped: they are not built for $(python --version). Set PYTHON to python$oldest."
+fi
 echo "Installs are sound, after $SECONDS seconds."

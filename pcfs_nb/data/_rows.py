@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['find_separator', 'text_rows', 'sheet_rows']
 
-# %% ../../nbs/data/rows.ipynb #d3a393cf
+# %% ../../nbs/data/rows.ipynb #29830896
 import csv
 import io
 import itertools
@@ -15,22 +15,28 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
-from clevercsv import Detector
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 from python_calamine import CalamineSheet, SheetVisibleEnum, load_workbook
 
 from ..core.errors import InputError
 from ._sources import check_size, warn
 
-# %% ../../nbs/data/rows.ipynb #2821f660
+# %% ../../nbs/data/rows.ipynb #40d8d472
 def find_separator(text: str) -> str:
     """The character that parts the cells of `text`."""
     if stated := re.match(r'"?sep=(.)"?\s*\n', text):
         return stated[1]
     lines = [line for line in text[: 2**20].split("\n") if line.strip()]
     lines = lines[: max(3, min(100, text.count("\n", 0, 2**16)))]  # fewer of a wide table
-    dialect = Detector().detect("\n".join(lines), delimiters=list(",;\t|"))
+    sample = "\n".join(lines)
+    dialects = [SimpleDialect(mark, '"', "") for mark in "\t;|," if mark in sample]
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    # A mark that parts no row, being always inside quotes, scores a thousandth for each.
+    least = len(lines) / 500
+    found = {str(mark.delimiter): each.Q or 0 for mark, each in scores.items() if least < each.P}
     spaced = len(lines) > 1 and all(" " in line.strip() for line in lines)
-    return (dialect and dialect.delimiter) or (" " if spaced else ",")
+    return max(found, key=found.__getitem__, default=" " if spaced else ",")
 
 # %% ../../nbs/data/rows.ipynb #59f68f92
 def text_rows(text: str, separator: str) -> Iterator[list[str]]:
@@ -82,7 +88,7 @@ def _check_archive(data: bytes) -> None:
             f"{', '.join(cells[:3])}, which read as empty. Open it in a spreadsheet and save it."
         )
 
-# %% ../../nbs/data/rows.ipynb #7fee1176
+# %% ../../nbs/data/rows.ipynb #cfbea3df
 def sheet_rows(
     data: bytes, name: str | None, decimal: str
 ) -> tuple[list[list[str]], str, list[int]]:
@@ -96,7 +102,7 @@ def sheet_rows(
     except Exception as error:  # whatever the zip and XML parsers make of a damaged file
         raise InputError(
             f"The file is not a readable .xlsx, .xls or .ods workbook ({error}). Unpack it, or "
-            "save the table again, without a password."
+            "save the table again, without a password or stray cells far outside it."
         ) from None
 
     def text(x: object) -> str:

@@ -107,7 +107,7 @@ def _find_numbers(column: _Column, marks: str) -> None:
         column.numbers = {mark: readings[mark] for mark in marks if fits[mark] == best}
     _doubt(column, parsed, unit)
 
-# %% ../../nbs/data/values.ipynb #ca87ad47
+# %% ../../nbs/data/values.ipynb #34d330d1
 def _doubt(column: _Column, parsed: _Mask, unit: str) -> None:
     present = column.present
     if column.numbers and unit:
@@ -120,7 +120,7 @@ def _doubt(column: _Column, parsed: _Mask, unit: str) -> None:
                 f"({column.examples(bare)}), which were read as being in one unit. If they are "
                 "not, convert them in the file"
             )
-    elif not column.numbers and present.sum() > 2:
+    elif not column.numbers and present.sum() > (2 if parsed.any() else 5):
         alike = (resemble_numbers(column.cells) | parsed)[present]
         if max(alike.mean(), np.average(alike, weights=column.counts[present])) > 0.5:
             column.doubts.append(
