@@ -38,6 +38,7 @@ website:
           - guide/intervals.ipynb
           - guide/columns.ipynb
           - guide/files.ipynb
+          - guide/versions.ipynb
           - guide/commands.ipynb
       - section: Evidence
         contents:
