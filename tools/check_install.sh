@@ -59,7 +59,8 @@ check_commands
 
 echo "== With nbdev 3"
 pip uninstall --quiet --yes pcfs_nb
-install "nbdev==3.3.26"
+# Later releases of fastcore break this execnb.
+install "nbdev==3.3.26" "execnb==0.3.4" "fastcore==2.3.24"
 cd source
 git ls-files 'pcfs_nb/*/*.py' | xargs rm
 nbdev-export
