@@ -75,7 +75,7 @@ if [[ $(python --version) == "Python $oldest."* ]]; then
   # torch stays as it is: PyPI's older builds for Linux bring 3 GB of CUDA libraries.
   sed -n 's/^requirements = //p' settings.ini | tr ' ' '\n' | grep -v '^torch' |
     sed 's/>=/==/' >../lowest.txt
-  install --only-binary :all: -r ../lowest.txt ../dist/*.whl pytest hypothesis
+  install --only-binary :all: --no-warn-conflicts -r ../lowest.txt ../dist/*.whl pytest hypothesis
   # Between them, these use every dependency.
   PCFS_DATA='' pytest --quiet -p no:cacheprovider --disable-warnings -k "not loky and not the_demo" \
     tests/test_{commands,loaders,memory,outputs,pcfs_phases,pns_command,reading,reporting,vision_files}.py
