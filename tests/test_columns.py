@@ -219,3 +219,13 @@ def test_skew_rare_events_and_uneven_noise_make_no_shapes():
         uneven = X.c0 + X.c4 + X.c4 * rng.standard_t(4, size=1500)
         found += sum(len(s.curves_ + s.pairs_) for s in (PCFS().fit(X, y) for y in (rare, uneven)))
     assert found == 0
+
+
+def test_a_perfect_leak_is_not_mistaken_for_repeated_rows():
+    rng = np.random.default_rng(0)
+    ward = rng.integers(13, size=1500)
+    y = rng.random(1500) < 0.15 + 0.6 * (ward % 2)
+    selector = PCFS().fit(
+        pd.DataFrame({"ward_id": ward, "outcome": np.where(y, "died", "home")}), y
+    )
+    assert selector.leaks_ == ["outcome"] and "Rows repeat" not in str(selector.warnings_)

@@ -284,7 +284,7 @@ def test_the_command_replaces_no_input(trial, zoo, tmp_path):
     (tmp_path / "out").mkdir()
     parts = (zoo / "parts.csv").rename(tmp_path / "out" / "trial.csv")
     assert "is an input" in trial("--parts", parts).err
-    for flag, path in [("--out", zoo / "results"), ("--report", next(zoo.glob("cat/*")))]:
+    for flag, path in [("--out", zoo / "results"), ("--report", zoo / "cat/report.html")]:
         assert "among the pictures" in trial("--parts", parts, flag, path).err
 
 

@@ -43,7 +43,7 @@ def _ending_in(*suffixes: str) -> Callable[[Path | None], Path | None]:
 
 table_name, result_name = _ending_in(*TABLE_SUFFIXES), _ending_in(".json", *TABLE_SUFFIXES)
 
-# %% ../../nbs/cli/common.ipynb #bf655f6c
+# %% ../../nbs/cli/common.ipynb #32601bb6
 File: TypeAlias = Annotated[
     Path,
     typer.Argument(
@@ -88,7 +88,12 @@ Out: TypeAlias = Annotated[
     ),
 ]
 Report: TypeAlias = Annotated[
-    Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")
+    Path | None,
+    Option(
+        metavar="FILE",
+        callback=_ending_in(".html", ".htm"),
+        help="Write a self-contained HTML report.",
+    ),
 ]
 Seed: TypeAlias = Annotated[int, Option(min=0, metavar="N", help="Seed of every random choice.")]
 Device: TypeAlias = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]

@@ -125,7 +125,7 @@ def _save_model(
     )
     predictor.save(path)
 
-# %% ../../nbs/cli/select.ipynb #39ae613a
+# %% ../../nbs/cli/select.ipynb #2b00aa26
 @common.reading_flags
 def select(
     file: common.File,
@@ -146,10 +146,18 @@ def select(
         Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
     ] = None,
     reduced: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the kept columns and the label.")
+        Path | None,
+        Option(
+            metavar="FILE", callback=common.table_name, help="Save the kept columns and the label."
+        ),
     ] = None,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the weight of each row that has a label.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            callback=common.table_name,
+            help="Save the weight of each row that has a label.",
+        ),
     ] = None,
     penalty: Annotated[
         str | None,

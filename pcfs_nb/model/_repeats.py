@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Repeats', 'find_repeats']
 
-# %% ../../nbs/model/repeats.ipynb #7348fbe5
+# %% ../../nbs/model/repeats.ipynb #0cc564a5
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from scipy import sparse
 from ..data._columns import is_id_name
 from ..data._encoding import Encoded
 from ._covariance import to_host
-from ._penalised import noise_penalty, residuals_of
+from ._penalised import noise_penalty, null_fit, residuals_of
 from .problem import Problem
 
 # %% ../../nbs/model/repeats.ipynb #7efbebc7
@@ -55,7 +55,7 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
             sums += np.roll(column, shift).view(np.uint32) * salt
     return pd.factorize(sums)[0]
 
-# %% ../../nbs/model/repeats.ipynb #068fc10e
+# %% ../../nbs/model/repeats.ipynb #e3b6f218
 _LOOKED_AT = 5000  # rows, when a column is tried as a subject's key
 
 
@@ -118,6 +118,10 @@ def find_repeats(table: Any, encoded: Encoded, problem: Problem) -> Repeats | No
     for repeats, test in _candidates(table, encoded, to_host(problem.y)):
         if residuals is None:
             residuals = to_host(residuals_of(problem, noise_penalty(problem, 0.05, 200)[1]))
+            # A label that the columns give away leaves only the lasso's own shrinkage.
+            whole = to_host(residuals_of(problem, null_fit(problem)))
+            if problem.family.exact_variance and (residuals**2).sum() < 0.01 * (whole**2).sum():
+                return repeats if repeats.certain else None
         if any(test(_shared_luck(repeats.subjects, score)) for score in residuals.T):
             return repeats
     return None
