@@ -10,12 +10,14 @@ import argparse
 import os
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer
 from sklearn.feature_selection import chi2, f_classif, mutual_info_classif
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -58,6 +60,23 @@ def simulate(label, n, pull, rng):
     return X, rng.random(n) < LABELS[label](causes)
 
 
+@cache
+def load(name):
+    if name == "cancer":
+        return load_breast_cancer(return_X_y=True, as_frame=True)
+    if name in TABLES:
+        file, target, ignore = TABLES[name]
+        path = Path(os.environ["PCFS_DATA"], "tables", file)
+        return split_target(read_table(path, ignore=ignore), target)
+    X, y = load_amazon_review("books") if name == "amazon" else load_office_caltech(name)
+    return pd.DataFrame(X).add_prefix("x"), y
+
+
+def split(X, y, seed):
+    X = X.astype({column: str for column in X if not pd.api.types.is_numeric_dtype(X[column])})
+    return train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+
+
 def tasks():
     """(name, seed, training columns, test columns, training labels, test labels)."""
     for seed in SEEDS:
@@ -67,28 +86,16 @@ def tasks():
         X_test, y_test = simulate("logistic", 5000, 0 * pull, rng)
         order = rng.permutation(X.columns)
         yield "confounded", seed, X[order], X_test[order], y, y_test
-    real = {
-        name: split_target(
-            read_table(Path(os.environ["PCFS_DATA"], "tables", file), ignore=ignore), target
-        )
-        for name, (file, target, ignore) in TABLES.items()
-    }
-    for name, (X, y) in {
-        "amazon": load_amazon_review("books"),
-        "caltech": load_office_caltech("caltech"),
-    }.items():
-        real[name] = pd.DataFrame(X).add_prefix("x"), y
-    for name, (X, y) in real.items():
-        X = X.astype({column: str for column in X if not pd.api.types.is_numeric_dtype(X[column])})
+    for name in [*TABLES, "cancer", "amazon", "caltech"]:
         for seed in SEEDS:
-            yield name, seed, *train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+            yield name, seed, *split(*load(name), seed)
 
 
-def encoder(X):
-    """Numbers filled and scaled to 0..1, and categories as indicators."""
+def encoder(X, scaler=MinMaxScaler):
+    """Numbers filled and scaled, by default to 0..1, and categories as indicators."""
     numeric = X.select_dtypes(["number", "bool"]).columns.tolist()
     return make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median"), MinMaxScaler()), numeric),
+        (make_pipeline(SimpleImputer(strategy="median"), scaler()), numeric),
         (
             OneHotEncoder(handle_unknown="ignore", sparse_output=False),
             X.columns.drop(numeric).tolist(),
@@ -135,23 +142,26 @@ def select(method, X, y, seed):
     return selector.fit(X, y).get_feature_names_out()
 
 
+def held_out(kept, X, X_test, y, y_test, scaler=MinMaxScaler):
+    """The test accuracy of a logistic regression on the kept columns."""
+    if not kept:
+        return np.mean(pd.Series(y).mode()[0] == y_test)
+    model = make_pipeline(encoder(X[kept], scaler), LogisticRegression(max_iter=1000))
+    return np.mean(model.fit(X[kept], y).predict(X_test[kept]) == y_test)
+
+
 def accuracy():
     for data, seed, X, X_test, y, y_test in tasks():
         for method in [*CLASSIC, "PNS", "PNS, own threshold", "all columns"]:
             start = time.process_time()
             kept = list(select(method, X, y, seed))
             seconds = time.process_time() - start
-            if kept:
-                model = make_pipeline(encoder(X[kept]), LogisticRegression(max_iter=1000))
-                predicted = model.fit(X[kept], y).predict(X_test[kept])
-            else:
-                predicted = pd.Series(y).mode()[0]
             yield {
                 "data": data,
                 "method": method,
                 "seed": seed,
                 "kept": len(kept),
-                "accuracy": np.mean(predicted == y_test),
+                "accuracy": held_out(kept, X, X_test, y, y_test),
                 "seconds": seconds,
             }
 

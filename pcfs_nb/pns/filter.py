@@ -5,94 +5,34 @@
 # %% auto #0
 __all__ = ['PNSFilter']
 
-# %% ../../nbs/pns/filter.ipynb #ae7c7a99
-from itertools import groupby
+# %% ../../nbs/pns/filter.ipynb #e0dc882b
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._devices import RandomState, numpy_rng
 from ..core.errors import InputError
-from ..data._encoding import Encoded, encode_table
 from ..data._selector import TableSelector
-from ._adjustment import CrossFitted, Logistic, OutcomeModel, responses
-from ._contrasts import Contrast, Overlap, contrasts, dense_columns, describe
-from ._threshold import logistic_statistics, p_values, refit_statistics
+from ._adjustment import CrossFitted, Logistic, OutcomeModel, outcome_codes
+from ._contrasts import contrasts, smallest_group, written
+from ._copies import find_copies
+from ._summary import BOUNDS, tested_rows, untested_rows
+from ._terms import Terms, make_terms, some
+from ._threshold import logistic_evidence, refit_evidence
 
-# %% ../../nbs/pns/filter.ipynb #9eebbc7e
-_FIELDS = [
-    "condition",
-    "outcome",
-    *(f"{measure}_{end}" for measure in ("pn", "ps", "pns") for end in ("lower", "upper")),
-    "unadjusted",
-    "p_value",
-    "overlap",
-]
-
-
-def _measure(
-    model: OutcomeModel,
-    contrast: Contrast,
-    outcomes: np.ndarray,
-    k: int,
-    original: pd.Series,
-    rng: np.random.Generator,
-) -> dict[str, Any]:
-    """The bounds for outcome `k`, with the contrast turned so that its feature raises it."""
-    found = responses(model, contrast, rng)
-    raw = outcomes[contrast.treated, k].mean() - outcomes[contrast.untreated, k].mean()
-    lowers = bool(found.effect()[k] < 0)
-    bounds = (found.swapped() if lowers else found).bounds()
-    return {
-        "condition": describe(contrast, original)[lowers],
-        "unadjusted": -raw if lowers else raw,
-        **dict(zip(_FIELDS[2:8], np.reshape(bounds, (6, -1))[:, k], strict=True)),
-    }
-
-
-def _original(table: Any, column: int) -> pd.Series:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, column]
-    return pd.Series(dense_columns(table, column, column + 1).ravel())
-
-# %% ../../nbs/pns/filter.ipynb #416221ce
-def _measure_columns(
-    table: Any,
-    encoded: Encoded,
-    model: OutcomeModel,
-    outcomes: pd.DataFrame,
-    statistics: np.ndarray,
-    rng: np.random.Generator,
-) -> dict[int, dict[str, Any]]:
-    """The `_FIELDS` of each usable column. `outcomes` has a boolean column for each class."""
-    table = table.tocsc() if sparse.issparse(table) else table
-    flags, overlap, chances, rows = outcomes.to_numpy(), Overlap(encoded), p_values(statistics), {}
-    for column, group in groupby(enumerate(contrasts(encoded)), lambda pair: pair[1].column):
-        i, contrast = max(group, key=lambda pair: statistics[0, pair[0]].max())
-        k = int(statistics[0, i].argmax())
-        rows[column] = {
-            **_measure(model, contrast, flags, k, _original(table, column), rng),
-            "outcome": outcomes.columns[k],
-            "p_value": chances[i, k],
-            "overlap": overlap(contrast),
-        }
-    return rows
-
-# %% ../../nbs/pns/filter.ipynb #e04bc460
-_LOW_OVERLAP = 0.05
-
-
+# %% ../../nbs/pns/filter.ipynb #46968650
 class PNSFilter(TableSelector):
     """Select columns by their probability of necessity and sufficiency for the label.
 
     Each column's PN, PS and PNS are bounded with the other columns held fixed, and its score is
     a lower bound. The bounds are causal if the table holds every common cause of a column and
     the label, no column is an effect of the label or of sampling on it, and the outcome model
-    is about right. The lower bounds are the true values under monotonicity.
+    is about right. The lower bounds are the true values under monotonicity. Of columns that
+    repeat each other, one is scored without the others held fixed, and stands for them all.
 
     Takes arrays, sparse matrices, and DataFrames with categories and missing values.
 
@@ -103,11 +43,17 @@ class PNSFilter(TableSelector):
     k : int, optional
         Keep the first `k` of `ranking_`. By default `threshold` decides.
     threshold : "auto" or float, default="auto"
-        "auto" keeps the columns that beat shuffled labels, whatever the `measure`. A number
-        keeps those that score at least so much. It cannot be given together with `k`.
+        "auto" keeps the columns that beat shuffled labels and reach `min_size`, whatever the
+        `measure`. A number keeps those that score at least so much, and excludes `k`.
     alpha : float, default=0.05
         The greatest chance that any column beats shuffled labels when the label is unrelated
-        to the table.
+        to the table. Near copies among the columns can add a tenth to it.
+    min_size : "auto" or float, default="auto"
+        The least `size` (see `summary`) that `threshold="auto"` keeps. "auto" is 0.05, or a
+        fifth of the largest size if that is less. With 0, significance alone decides.
+    min_group_size : int, optional
+        The fewest rows on either side of a condition. By default 20, or a tenth of the rows
+        if that is less.
     n_permutations : int, optional
         The number of shuffles. By default 199, or 39 with an `outcome_model`, or as many more
         as `alpha` needs.
@@ -127,10 +73,11 @@ class PNSFilter(TableSelector):
     scores_ : ndarray of shape (n_features_in_,)
         The lower bound on `measure`; 0 for a column that could not be used.
     pvalues_ : ndarray of shape (n_features_in_,)
-        Permutation p-values, corrected for trying every column, level and class.
+        Permutation p-values, corrected for trying every column, level and class. It is 1
+        for a copy, which is not tested.
     ranking_ : ndarray of shape (n_features_in_,)
-        From 1 up, by score. Columns that beat shuffled labels come before all that don't, so
-        that the lucky score of a rare value cannot displace a real effect.
+        From 1 up, by score. Columns that `threshold="auto"` would keep come first, so that
+        the lucky score of a rare value cannot displace a real effect. Copies come last.
     support_ : ndarray of shape (n_features_in_,)
         Whether each column is kept.
     classes_ : ndarray
@@ -141,6 +88,10 @@ class PNSFilter(TableSelector):
         As everywhere in scikit-learn.
     """
 
+    # For selectors that were pickled before these settings existed.
+    min_size: Literal["auto"] | float = 0.0
+    min_group_size: int | None = 1
+
     def __init__(
         self,
         *,
@@ -148,6 +99,8 @@ class PNSFilter(TableSelector):
         k: int | None = None,
         threshold: Literal["auto"] | float = "auto",
         alpha: float = 0.05,
+        min_size: Literal["auto"] | float = "auto",
+        min_group_size: int | None = None,
         n_permutations: int | None = None,
         outcome: Any = None,
         outcome_model: Any = None,
@@ -158,6 +111,8 @@ class PNSFilter(TableSelector):
         self.k = k
         self.threshold = threshold
         self.alpha = alpha
+        self.min_size = min_size
+        self.min_group_size = min_group_size
         self.n_permutations = n_permutations
         self.outcome = outcome
         self.outcome_model = outcome_model
@@ -176,24 +131,26 @@ class PNSFilter(TableSelector):
         _check_settings(self)
         rng = numpy_rng(self.random_state)
         table, codes = self._validate(X, y)
-        wanted = _outcome_codes(self.outcome, self.classes_)
-        encoded, rows = encode_table(table), {}
-        if encoded.terms:
-            model, statistics = _gather_evidence(self, encoded, codes, wanted, rng)
-            outcomes = pd.DataFrame(np.equal.outer(codes, wanted), columns=self.classes_[wanted])
-            rows = _measure_columns(table, encoded, model, outcomes, statistics, rng)
-        self._summary = _tabulate(rows, encoded)
-        scores = self._summary[f"{self.measure}_lower"].to_numpy()
+        terms = make_terms(table)
+        smallest = self.min_group_size or smallest_group(len(codes))
+        rows, copies = _measure_columns(self, terms, smallest, codes, rng)
+        summary = _tabulate(rows, terms, smallest)
+        scores = summary[f"{self.measure}_lower"].to_numpy()
         self.scores_ = np.nan_to_num(scores)
-        self.pvalues_ = self._summary["p_value"].fillna(1).to_numpy()
-        order = np.lexsort([-scores, self.pvalues_ > self.alpha])  # NaN comes last
-        self.ranking_ = np.argsort(order) + 1
-        passed, why_not = _decide(self)
-        usable = self._summary["p_value"].notna().to_numpy()
-        self.support_ = passed & usable
-        self._summary.insert(0, "selected", self.support_)
-        self._summary.loc[usable, "reason"] = np.where(passed, "", why_not)[usable]
-        for doubt in _doubts(self, self._summary):
+        self.pvalues_ = summary["p_value"].fillna(1).to_numpy()
+        standing = _standing(self, summary, terms, copies)
+        self.ranking_ = np.argsort(np.lexsort([-scores, standing])) + 1
+        self.support_, why_not = _decide(self, standing)
+        summary["reason"] = np.where(
+            self.support_, "", np.where(np.isnan(summary["p_value"]), summary["reason"], why_not)
+        )
+        for column in np.flatnonzero((standing == _COPY) & ~self.support_):
+            summary.iloc[column, -1] = f"it repeats {_names(summary.index[copies[column]])}"
+        summary.insert(0, "selected", self.support_)
+        self._summary = summary
+        labels = y if isinstance(y, pd.Series) else pd.Series()
+        self._written = {each: written(each, labels) for each in self.classes_.tolist()}
+        for doubt in _doubts(self, summary, copies) + terms.numbers_set_aside():
             self._warn(doubt)
         return self
 
@@ -207,14 +164,15 @@ class PNSFilter(TableSelector):
             that it makes likelier; the bounds `pn_lower` to `pns_upper`; the `unadjusted`
             difference in the outcome's rate, which is what `pns_lower` would be without
             holding the other columns fixed; `p_value`; `overlap`, the share of the column's
-            variance that the others leave unexplained (NaN beyond 2,000 encoded terms); the
-            column's `kind`; and the `reason` why it was dropped. The bounds are estimates,
-            not confidence intervals.
+            variance that the others leave unexplained (NaN beyond 2,000 encoded terms);
+            `size`, the square root of the share of the label's variance that the column
+            accounts for; the `n_rows` that meet the condition; the column's `kind`; and the
+            `reason` why it was dropped. The bounds are estimates, not confidence intervals.
         """
         check_is_fitted(self, "support_")
         return self._summary.copy()
 
-# %% ../../nbs/pns/filter.ipynb #786f66a0
+# %% ../../nbs/pns/filter.ipynb #f495af36
 def _check_settings(selector: PNSFilter) -> None:
     def count(value: Any) -> bool:
         return value is None or (isinstance(value, Integral) and int(value) >= 1)
@@ -232,6 +190,8 @@ def _check_settings(selector: PNSFilter) -> None:
             "'auto' or 0 to 1",
         ),
         "alpha": (share(selector.alpha) and 1e-4 <= selector.alpha < 1, "from 0.0001 to below 1"),
+        "min_size": (selector.min_size == "auto" or share(selector.min_size), "'auto' or 0 to 1"),
+        "min_group_size": (count(selector.min_group_size), "a whole number from 1 up"),
         "n_permutations": (count(selector.n_permutations), "a whole number from 1 up"),
         "outcome_model": (model is None or is_classifier, "a classifier with predict_proba"),
     }
@@ -252,77 +212,131 @@ def _fewest_shuffles(selector: PNSFilter) -> int:
     tested = selector.k is None and selector.threshold == "auto"
     return int(np.ceil(1 / selector.alpha)) - 1 if tested else 1
 
-# %% ../../nbs/pns/filter.ipynb #147e8e7f
-def _outcome_codes(outcome: Any, classes: np.ndarray) -> np.ndarray:
-    if outcome is None:
-        return np.arange(len(classes)) if len(classes) > 2 else np.array([1])
-    if np.ndim(outcome) or outcome not in classes.tolist():
-        choices = ", ".join(map(repr, classes.tolist()))
-        raise InputError(f"outcome={outcome!r} is not a class of the label. Choose from {choices}.")
-    return np.array([classes.tolist().index(outcome)])
+# %% ../../nbs/pns/filter.ipynb #ef466a50
+_SMALL = 0.05  # half of what Cohen calls a small correlation
+_MINOR = 0.2  # of the largest size, so that a label with only small causes keeps them
 
-# %% ../../nbs/pns/filter.ipynb #dc231f3d
-def _gather_evidence(
-    selector: PNSFilter,
-    encoded: Encoded,
-    codes: np.ndarray,
-    wanted: np.ndarray,
-    rng: np.random.Generator,
-) -> tuple[OutcomeModel, np.ndarray]:
-    """The fitted outcome model, and each contrast's statistics on real and shuffled labels."""
-    outcomes = np.equal.outer(codes, wanted)
-    usual = 199 if selector.outcome_model is None else 39
+
+def _measure_columns(
+    selector: PNSFilter, terms: Terms, smallest: int, codes: np.ndarray, rng: np.random.Generator
+) -> tuple[dict[int, dict[str, Any]], dict[int, list[int]]]:
+    """A row for each column that has a contrast, and the columns that each copy repeats."""
+    wanted = outcome_codes(selector.outcome, selector.classes_)
+    flags, own = np.equal.outer(codes, wanted), selector.outcome_model
+    outcomes = pd.DataFrame(flags, columns=selector.classes_[wanted])
+    if not (scored := {each.column for each in contrasts(terms, smallest)}):
+        return {}, {}
+
+    def fit(terms: Terms, order: Any = slice(None)) -> OutcomeModel:
+        return (
+            Logistic(terms, flags)
+            if own is None
+            else CrossFitted(own, terms, codes[order], wanted, rng)
+        )
+
+    least = _SMALL if selector.min_size == "auto" else selector.min_size
+    copies = find_copies(terms.without(set(terms.owner) - scored), flags, selector.alpha, least)
+    rest = terms.without(copies)
+    model, found = fit(rest), partial(contrasts, rest, smallest)
+    usual = 199 if own is None else 39
     shuffles = selector.n_permutations or max(usual, _fewest_shuffles(selector))
-    if selector.outcome_model is None:
-        logistic = Logistic(encoded, outcomes)
-        return logistic, logistic_statistics(encoded, logistic, outcomes, shuffles, rng)
+    if isinstance(model, Logistic):
+        evidence = logistic_evidence(found(), model, flags, shuffles, rng)
+    else:
+        refit, progress = partial(fit, rest), selector.progress
+        evidence = refit_evidence(found, refit, model, flags, shuffles, rng, progress=progress)
+    rows = tested_rows(rest, smallest, model, outcomes, evidence, selector.alpha, rng)
+    if copies:
+        rows |= untested_rows(terms, smallest, fit(terms), outcomes, copies, rng)
+    return rows, copies
 
-    def fit(order: np.ndarray) -> OutcomeModel:
-        return CrossFitted(selector.outcome_model, encoded, codes[order], wanted, rng)
+# %% ../../nbs/pns/filter.ipynb #30990e6c
+_FIELDS = ["condition", "outcome", *BOUNDS, "unadjusted", "p_value", "overlap", "size", "n_rows"]
 
-    model = fit(np.arange(len(codes)))
-    return model, refit_statistics(
-        encoded, fit, model, outcomes, shuffles, rng, progress=selector.progress
-    )
 
-# %% ../../nbs/pns/filter.ipynb #0db63bba
-def _tabulate(rows: dict[int, dict[str, Any]], encoded: Encoded) -> pd.DataFrame:
-    names, kinds, notes = zip(*encoded.columns, strict=True)
+def _tabulate(rows: dict[int, dict[str, Any]], terms: Terms, smallest: int) -> pd.DataFrame:
+    names, kinds, _ = zip(*terms.columns, strict=True)
     # Built from objects, so that a class 1 is not turned into 1.0 by an unusable column's gap.
     cells = [[rows.get(j, {}).get(field) for field in _FIELDS] for j in range(len(names))]
     index = pd.Index(names, name="column", tupleize_cols=False)
     table = pd.DataFrame(cells, index=index, columns=_FIELDS, dtype=object)
-    reasons = [f"{kind}: {note}" for kind, note in zip(kinds, notes, strict=True)]
-    return table.astype(dict.fromkeys(_FIELDS[2:], float)).assign(kind=kinds, reason=reasons)
+    rare, used = f"rare: no condition has {smallest} rows on both sides", set(terms.owner)
+    reasons = [
+        None if j in rows else rare if j in used else f"{kind}: {note}"
+        for j, (_, kind, note) in enumerate(terms.columns)
+    ]
+    types = {**dict.fromkeys(_FIELDS[2:], float), "n_rows": "Int64"}
+    return table.astype(types).assign(kind=kinds, reason=reasons)
+
+# %% ../../nbs/pns/filter.ipynb #a5a271fc
+_CLEAR, _TOO_SMALL, _UNPROVEN, _COPY, _RARE, _UNUSABLE = range(6)
 
 
-def _decide(selector: PNSFilter) -> tuple[np.ndarray, str]:
+def _standing(
+    selector: PNSFilter, summary: pd.DataFrame, terms: Terms, copies: dict[int, list[int]]
+) -> np.ndarray:
+    proven, sizes = selector.pvalues_ <= selector.alpha, summary["size"].to_numpy()
+    least = selector.min_size
+    if least == "auto":
+        least = min(_SMALL, _MINOR * sizes[proven].max(initial=0))
+    positions = np.arange(len(summary))
+    cases = {
+        _UNUSABLE: ~np.isin(positions, terms.owner),
+        _RARE: summary["p_value"].isna().to_numpy(),
+        _COPY: np.isin(positions, list(copies)),
+        _UNPROVEN: ~proven,
+        _TOO_SMALL: sizes < least,
+    }
+    return np.select(list(cases.values()), list(cases), _CLEAR)
+
+
+def _decide(selector: PNSFilter, standing: np.ndarray) -> tuple[np.ndarray, Any]:
     """The columns that pass, and the reason why the others don't."""
     if selector.k is not None:
-        return selector.ranking_ <= selector.k, f"not among the top {selector.k}"
+        passed = (selector.ranking_ <= selector.k) & (standing < _UNUSABLE)
+        return passed, f"not among the top {selector.k}"
     if selector.threshold == "auto":
-        return selector.pvalues_ <= selector.alpha, "no better than shuffled labels"
-    return selector.scores_ >= selector.threshold, f"scores below {selector.threshold}"
+        reasons = "significant, but too small to matter", "no better than shuffled labels"
+        return standing == _CLEAR, np.where(standing == _TOO_SMALL, *reasons)
+    passed = (selector.scores_ >= selector.threshold) & (standing < _RARE)
+    return passed, f"scores below {selector.threshold}"
 
-# %% ../../nbs/pns/filter.ipynb #8e5a587b
-def _doubts(selector: PNSFilter, summary: pd.DataFrame) -> list[str]:
-    doubts, kept = [], summary["selected"].sum()
+# %% ../../nbs/pns/filter.ipynb #d4f2f2a1
+_LOW_OVERLAP = 0.05
+
+
+def _names(names: pd.Index) -> str:
+    return some(list(map(repr, names.tolist())))
+
+
+def _shortfall(selector: PNSFilter, summary: pd.DataFrame) -> str:
+    if (kept := summary["selected"].sum()) >= (selector.k or 1):
+        return ""
+    if kept:
+        return f"k={selector.k}, but only {kept} column(s) could be used. All were kept."
     if summary["p_value"].isna().all():
-        doubts.append("No column could be used, so none was kept. The summary gives each reason.")
-    elif selector.k is not None and kept < selector.k:
-        doubts.append(f"k={selector.k}, but only {kept} column(s) could be used. All were kept.")
-    elif not kept and selector.threshold == "auto":
-        doubts.append("No column beat shuffled labels, so none was kept. Raise alpha, or set k.")
-    elif not kept:
+        return "No column could be used, so none was kept. The summary gives each reason."
+    if selector.threshold != "auto":
+        best = selector.scores_.max()
+        return f"No column was kept: the best score is {best:.3g}. Lower threshold, or set k."
+    if (selector.pvalues_ <= selector.alpha).any():
+        return "No column is large enough, so none was kept. Lower min_size, or set k."
+    return "No column beat shuffled labels, so none was kept. Raise alpha, or set k."
+
+
+def _doubts(selector: PNSFilter, summary: pd.DataFrame, copies: dict[int, list[int]]) -> list[str]:
+    doubts, names = [_shortfall(selector, summary)], summary.index
+    low = np.flatnonzero(summary["overlap"] < _LOW_OVERLAP).tolist()
+    if tied := sorted({*low, *(j for each in low for j in copies.get(each, ()))}):
         doubts.append(
-            f"No column was kept: the best score is {selector.scores_.max():.3g}. "
-            "Lower threshold, or set k."
+            f"The other columns almost determine {_names(names[tied])}, so the table says little "
+            "about changing one of these alone. Keep one column for each fact, or add rows."
         )
-    if tied := summary.index[summary["overlap"] < _LOW_OVERLAP].tolist():
-        more = f" and {len(tied) - 5:,} more" if len(tied) > 5 else ""
+    if stand_ins := sorted({j for of in copies.values() for j in of if selector.support_[j]}):
+        kept, others = _names(names[stand_ins]), _names(names[list(copies)])
         doubts.append(
-            f"The other columns almost determine {', '.join(map(repr, tied[:5]))}{more}, so the "
-            "table says little about changing one of these alone, and their scores may be far "
-            "off. Keep one column for each fact, or add rows."
+            f"Kept {kept} in place of near copies ({others}). The table cannot tell which of a "
+            "set is the cause, and the kept column's bounds are for changing them together. To "
+            "choose for yourself, leave the others out."
         )
-    return doubts
+    return list(filter(None, doubts))
