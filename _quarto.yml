@@ -46,6 +46,7 @@ website:
           - guide/defaults.ipynb
           - guide/performance.ipynb
           - guide/claims.ipynb
+          - guide/conditions.ipynb
           - guide/filters.ipynb
           - guide/dogs.ipynb
       - section: Causal selection
@@ -99,10 +100,18 @@ website:
         contents:
           - pns/bounds.ipynb
           - pns/uncertainty.ipynb
+          - pns/table.ipynb
+          - pns/conditions.ipynb
+          - pns/matching.ipynb
+          - pns/estimates.ipynb
+          - pns/wording.ipynb
           - pns/filter.ipynb
+          - pns/terms.ipynb
           - pns/contrasts.ipynb
           - pns/adjustment.ipynb
           - pns/threshold.ipynb
+          - pns/copies.ipynb
+          - pns/summary.ipynb
       - section: Occlusion trials
         contents:
           - vision/trial.ipynb
@@ -165,6 +174,8 @@ website:
         contents:
           - reporting/plots.ipynb
           - reporting/report.ipynb
+          - reporting/pns_plots.ipynb
+          - reporting/pns_report.ipynb
           - reporting/trial_plots.ipynb
           - reporting/trial_report.ipynb
           - reporting/page.ipynb

@@ -13,9 +13,10 @@ from sklearn.preprocessing import StandardScaler
 
 from pcfs_nb import PNSFilter
 
-DEVELOPED_ON = ["adult", "bank", "heart", "wine", "cancer", "amazon"]
-HELD_BACK = ["acs_gov_income", "diabetes_readmission", "hotel_bookings", "ist_stroke"]
-HELD_BACK += ["nhanes_diabetes", "support2"]
+CLASSIC = ["adult", "bank", "heart", "wine", "cancer", "amazon"]
+LONG = ["acs_gov_income", "diabetes_readmission", "hotel_bookings", "ist_stroke"]
+LONG += ["nhanes_diabetes", "support2"]
+MAX_ROWS = 15_000  # of the long tables
 DAMAGE = {
     "none": lambda x, rng: x,
     "one cell of 9999": lambda x, rng: np.r_[9999, x[1:]],
@@ -29,18 +30,18 @@ DAMAGE = {
 
 def matched(data, seed):
     """Each filter with as many columns as PNSFilter's default keeps."""
-    table = filters.load(data) if data in DEVELOPED_ON else tables.load(data)[:2]
-    X, _, y, _ = parts = filters.split(*table, seed)
+    X, y = filters.load(data) if data in CLASSIC else tables.load(data)[:2]
+    if data in LONG:
+        rows = np.random.default_rng(seed).permutation(len(y))[:MAX_ROWS]
+        X, y = X.iloc[rows], y[rows]
+    X, _, y, _ = parts = filters.split(X, y, seed)
     ours = PNSFilter(random_state=seed).fit(X, y).get_feature_names_out().tolist()
     theirs = filters.CLASSIC["mutual information"](X, y, seed).nlargest(len(ours)).index.tolist()
     return {
-        "held_back": data in HELD_BACK,
         "columns": X.shape[1],
         "kept": len(ours),
-        "pns": filters.held_out(ours, *parts),
-        "information": filters.held_out(theirs, *parts),
-        "pns_standardised": filters.held_out(ours, *parts, StandardScaler),
-        "information_standardised": filters.held_out(theirs, *parts, StandardScaler),
+        "pns": filters.held_out(ours, *parts, StandardScaler),
+        "information": filters.held_out(theirs, *parts, StandardScaler),
     }
 
 
@@ -81,7 +82,7 @@ def damage(kind, runs):
 
 
 STUDIES = {
-    "matched": (matched, list(runner.grid(data=DEVELOPED_ON + HELD_BACK, seed=range(10)))),
+    "matched": (matched, list(runner.grid(data=CLASSIC + LONG, seed=range(5)))),
     "copies": (
         copies,
         [

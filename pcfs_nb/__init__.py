@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pcfs_nb.experiments.comparison import compare
     from pcfs_nb.pns.bounds import pns_bounds
     from pcfs_nb.pns.filter import PNSFilter
+    from pcfs_nb.pns.table import pns_table
     from pcfs_nb.selection.estimator import PCFS
     from pcfs_nb.selection.predictors import PCFSClassifier, PCFSRegressor
     from pcfs_nb.vision.trial import occlusion_trial
@@ -20,6 +21,7 @@ __all__ = [
     "compare",
     "occlusion_trial",
     "pns_bounds",
+    "pns_table",
 ]
 
 # Names load on first use, so that `pcfs --help` does not wait for torch.
@@ -31,6 +33,7 @@ _MODULES = {
     "compare": "experiments.comparison",
     "occlusion_trial": "vision.trial",
     "pns_bounds": "pns.bounds",
+    "pns_table": "pns.table",
 }
 
 

@@ -36,7 +36,7 @@ class Contrast:
         """How far apart the two groups are, on average, in each term."""
         return self.values[self.treated].mean(axis=0) - self.values[self.untreated].mean(axis=0)
 
-# %% ../../nbs/pns/contrasts.ipynb #6f1d6685
+# %% ../../nbs/pns/contrasts.ipynb #97437445
 SMALLEST_GROUP = 20
 
 
@@ -46,12 +46,12 @@ def smallest_group(n_rows: int) -> int:
 
 def _groups(values: np.ndarray, roles: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The kind of each of a column's contrasts, the rows that have it, and those that count."""
-    flags = (values > 0) ^ (roles == "not code")
+    flags = values > 0
     known = ~flags[:, roles == "missing"].any(axis=1)
-    measured = known & ~flags[:, (roles == "code") | (roles == "not code")].any(axis=1)
+    measured = known & ~flags[:, roles == "code"].any(axis=1)
     for role, flag in zip(roles.tolist(), flags.T, strict=True):
         if role != "ranks":
-            yield role.removeprefix("not "), flag, measured if role == "continuous" else known
+            yield role, flag, measured if role == "continuous" else known
     if roles[0] in ("categorical", "pooled"):  # the commonest level has no term of its own
         yield "categorical", ~flags.any(axis=1), known
 
@@ -65,7 +65,7 @@ def contrasts(terms: Terms, smallest: int = 1) -> Iterator[Contrast]:
             if min(len(treated), len(untreated)) >= smallest:
                 yield Contrast(column, span, values, treated, untreated, kind)
 
-# %% ../../nbs/pns/contrasts.ipynb #97ac5cbc
+# %% ../../nbs/pns/contrasts.ipynb #07b2e6bb
 def written(value: object, column: pd.Series) -> str:
     """A value of `column` as its file spelled it, if `read_table` noted that."""
     words = column.attrs.get("spelled", {}).get(column.name)
@@ -97,7 +97,8 @@ def describe(contrast: Contrast, original: pd.Series) -> tuple[str, str]:
     below, above = (float(str(end)) for end in ends)  # a float32 0.1 is not 0.10000000149
     codes = ", ".join(map(spell, find_codes(numbers.astype(float))))
     cut = _cut(below, above) + f" (code {codes} apart)" * bool(codes)
-    return f"> {cut}", f"<= {cut}"
+    only_zeros = below == 0 == np.nanmin(numbers)
+    return f"> {cut}", f"{'=' if only_zeros else '<='} {cut}"
 
 # %% ../../nbs/pns/contrasts.ipynb #d704e3e3
 _MAX_TERMS = 2000

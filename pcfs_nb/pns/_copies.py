@@ -110,26 +110,27 @@ def _weakest_entangled(terms: Terms, outcomes: np.ndarray, bar: float) -> int | 
     z = {int(j): evidence.statistics[0, owner == j].max() for j in sorted(entangled)}
     return min(z, key=z.__getitem__) if min(z.values()) < bar else None
 
-# %% ../../nbs/pns/copies.ipynb #3403e8cc
-_TIERS = (0, 0.6), (2, 0.25)
+# %% ../../nbs/pns/copies.ipynb #1b06422e
+_TIERS = (0, 0.6), (2, 0.25)  # a survivor's z beyond the bar, and the share it must explain
 _RIDGE = 1e-6  # so that exact sums of other columns have an inverse
 
 
-def _explained(within: np.ndarray, block: slice, by: np.ndarray) -> float:
-    """The share of a column's variance that the terms flagged in `by` explain."""
-    shared = within[by, block]
-    fitted = shared.T @ np.linalg.solve(within[np.ix_(by, by)], shared)
-    return float(np.linalg.eigvals(np.linalg.solve(within[block, block], fitted)).real.max())
+def _explained(within: np.ndarray, across: np.ndarray, block: slice, by: np.ndarray) -> float:
+    """The share of what a column says about the label that the terms flagged in `by` explain."""
+    says = np.linalg.solve(within[block, block], across[block]) + _RIDGE
+    shared = within[by, block] @ says
+    fitted = shared * np.linalg.solve(within[np.ix_(by, by)], shared)
+    return float(fitted.sum() / (says * (within[block, block] @ says)).sum())
 
 
-def _repeated(within: np.ndarray, block: slice, owner: np.ndarray, kept: np.ndarray) -> list[int]:
+def _repeated(
+    explained: Callable[[np.ndarray], float], owner: np.ndarray, kept: np.ndarray
+) -> list[int]:
     """The fewest of the `kept` terms' columns that explain most of what they all do."""
-    whole, named = _explained(within, block, kept), list[int]()
-    while not named or _explained(within, block, np.isin(owner, named)) < 0.8 * whole:
+    whole, named = explained(kept), list[int]()
+    while not named or explained(np.isin(owner, named)) < 0.8 * whole:
         others = np.setdiff1d(owner[kept], named).tolist()
-        named.append(
-            max(others, key=lambda j: _explained(within, block, np.isin(owner, [*named, j])))
-        )
+        named.append(max(others, key=lambda j: explained(np.isin(owner, [*named, j]))))
     return named
 
 # %% ../../nbs/pns/copies.ipynb #44fab95d
@@ -145,7 +146,7 @@ def _exchange(
     fits = [regress(option).fit() for option in options]
     return options[np.argmax(fits)] if fits and max(fits) > regress(kept).fit() + 1 else set()
 
-# %% ../../nbs/pns/copies.ipynb #a46826d6
+# %% ../../nbs/pns/copies.ipynb #3f436537
 def find_copies(
     terms: Terms, outcomes: np.ndarray, alpha: float, least_size: float = 0.0
 ) -> dict[int, list[int]]:
@@ -181,7 +182,7 @@ def find_copies(
         if hidden := [j for j in masked if z[j] >= bar + least]:
             rest = kept & ~np.isin(owner, hidden)
             for j, b in spans(owner).items():
-                left, before = (1 - _explained(within, b, by) for by in (kept, rest))
-                if j not in z and left <= (1 - share) * before:
-                    copies[j] = _repeated(within, b, owner, kept)
+                explained = partial(_explained, within, across[at], b)
+                if j not in z and 1 - explained(kept) <= (1 - share) * (1 - explained(rest)):
+                    copies[j] = _repeated(explained, owner, kept)
     return copies

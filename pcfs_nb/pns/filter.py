@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['PNSFilter']
 
-# %% ../../nbs/pns/filter.ipynb #e0dc882b
+# %% ../../nbs/pns/filter.ipynb #082c6727
+from collections.abc import Mapping
 from functools import partial
 from numbers import Integral, Real
+from types import MappingProxyType
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core._devices import RandomState, numpy_rng
 from ..core.errors import InputError
+from ..data._encoding import spell
 from ..data._selector import TableSelector
 from ._adjustment import CrossFitted, Logistic, OutcomeModel, outcome_codes
 from ._contrasts import contrasts, smallest_group, written
@@ -24,7 +27,7 @@ from ._summary import BOUNDS, tested_rows, untested_rows
 from ._terms import Terms, make_terms, some
 from ._threshold import logistic_evidence, refit_evidence
 
-# %% ../../nbs/pns/filter.ipynb #46968650
+# %% ../../nbs/pns/filter.ipynb #ab6f32de
 class PNSFilter(TableSelector):
     """Select columns by their probability of necessity and sufficiency for the label.
 
@@ -34,7 +37,8 @@ class PNSFilter(TableSelector):
     is about right. The lower bounds are the true values under monotonicity. Of columns that
     repeat each other, one is scored without the others held fixed, and stands for them all.
 
-    Takes arrays, sparse matrices, and DataFrames with categories and missing values.
+    Takes arrays, sparse matrices, and DataFrames with categories and missing values. Sentinel
+    codes, outliers and skew are tamed first, and suspect values are named in a warning.
 
     Parameters
     ----------
@@ -91,6 +95,7 @@ class PNSFilter(TableSelector):
     # For selectors that were pickled before these settings existed.
     min_size: Literal["auto"] | float = 0.0
     min_group_size: int | None = 1
+    _written: Mapping[Any, str] = MappingProxyType({})
 
     def __init__(
         self,
@@ -150,7 +155,7 @@ class PNSFilter(TableSelector):
         self._summary = summary
         labels = y if isinstance(y, pd.Series) else pd.Series()
         self._written = {each: written(each, labels) for each in self.classes_.tolist()}
-        for doubt in _doubts(self, summary, copies) + terms.numbers_set_aside():
+        for doubt in _doubts(self, summary, copies) + terms.doubts():
             self._warn(doubt)
         return self
 
@@ -171,6 +176,14 @@ class PNSFilter(TableSelector):
         """
         check_is_fitted(self, "support_")
         return self._summary.copy()
+
+    def _ranked(self) -> pd.DataFrame:
+        """The summary with the kept columns first, each part in the order of `ranking_`."""
+        return self.summary().iloc[np.lexsort([self.ranking_, ~self.support_])]
+
+    def _spellings(self) -> dict[Any, str]:
+        """Each class as its file wrote it."""
+        return {each: self._written.get(each, spell(each)) for each in self.classes_.tolist()}
 
 # %% ../../nbs/pns/filter.ipynb #f495af36
 def _check_settings(selector: PNSFilter) -> None:
