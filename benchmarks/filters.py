@@ -188,8 +188,8 @@ def error_rates(label, n, runs, outcome_model=None):
 def errors():
     for label in LABELS:
         for n in (500, 5000):
-            yield error_rates(label, n, 500 if label == "noise" else 100)
-    yield error_rates("and-or", 5000, 20, DecisionTreeClassifier(min_samples_leaf=20))
+            yield error_rates(label, n, 300 if label == "noise" else 60)
+    yield error_rates("and-or", 5000, 10, DecisionTreeClassifier(min_samples_leaf=20))
 
 
 def main():

@@ -16,6 +16,7 @@ from pcfs_nb import PNSFilter
 CLASSIC = ["adult", "bank", "heart", "wine", "cancer", "amazon"]
 LONG = ["acs_gov_income", "diabetes_readmission", "hotel_bookings", "ist_stroke"]
 LONG += ["nhanes_diabetes", "support2"]
+SMALL = ["bank", "heart", "wine", "cancer"]  # their scores vary most, so they get more seeds
 MAX_ROWS = 15_000  # of the long tables
 DAMAGE = {
     "none": lambda x, rng: x,
@@ -82,17 +83,24 @@ def damage(kind, runs):
 
 
 STUDIES = {
-    "matched": (matched, list(runner.grid(data=CLASSIC + LONG, seed=range(5)))),
+    "matched": (
+        matched,
+        [
+            job
+            for job in runner.grid(data=CLASSIC + LONG, seed=range(20))
+            if job["seed"] < 5 or job["data"] in SMALL
+        ],
+    ),
     "copies": (
         copies,
         [
-            job | {"runs": 200 if job["label"] == "noise" else 50}
+            job | {"runs": 100 if job["label"] == "noise" else 25}
             for job in runner.grid(
                 label=["causes", "noise"], measurements=[2, 6], correlation=[0.6, 0.8, 0.99]
             )
         ],
     ),
-    "damage": (damage, list(runner.grid(kind=DAMAGE, runs=[50]))),
+    "damage": (damage, list(runner.grid(kind=DAMAGE, runs=[30]))),
 }
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class World:
     surveyed: bool = False
     hidden: tuple[str, ...] = ()
     boosted: bool = False
-    runs: int = 200
+    runs: int = 100
 
     def draw(self, n, rng):
         """The table, each row's outcome with the condition and without, and its subject."""
@@ -79,7 +79,7 @@ WORLDS = {
     "a U-shaped common cause": World(common="0.7 * (a * a - 1)"),
     "a rare outcome": World(outcome_logit=-4.5),
     "a rare condition": World(condition_logit=-3.5),
-    "50 idle columns": World(idle=50, runs=100),
+    "50 idle columns": World(idle=50),
     "poor overlap": World(forced_above=0.5),
     "survey weights": World(surveyed=True),
     "100 subjects, 10 rows each": World(visits=10),

@@ -279,6 +279,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'pcfs_nb.pns.table._measure': ('pns/table.html#_measure', 'pcfs_nb/pns/table.py'),
                                    'pcfs_nb.pns.table._most_telling': ('pns/table.html#_most_telling', 'pcfs_nb/pns/table.py'),
                                    'pcfs_nb.pns.table._state': ('pns/table.html#_state', 'pcfs_nb/pns/table.py'),
+                                   'pcfs_nb.pns.table._subjects': ('pns/table.html#_subjects', 'pcfs_nb/pns/table.py'),
                                    'pcfs_nb.pns.table._terms': ('pns/table.html#_terms', 'pcfs_nb/pns/table.py'),
                                    'pcfs_nb.pns.table._texts': ('pns/table.html#_texts', 'pcfs_nb/pns/table.py'),
                                    'pcfs_nb.pns.table.pns_table': ('pns/table.html#pns_table', 'pcfs_nb/pns/table.py')},

@@ -1,12 +1,15 @@
 """`pcfs pns`, as a user runs it."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from command import pcfs
+
+from pcfs_nb import pns_table
 
 
 @pytest.fixture
@@ -27,7 +30,7 @@ def result(*arguments):
 
 def test_the_table_gives_bounds_and_accounts_for_every_column(fires):
     done = pcfs("pns", fires, "--target", "fire")
-    lines = {line.split()[0]: line.split()[1:] for line in done.out.splitlines() if line}
+    lines = {line.split()[0]: line.split()[1:] for line in done.out.splitlines()[::-1] if line}
     assert done.code == 0 and "Kept 2 of 4 columns" in done.out
     assert lines["=rain"][:3] == ["yes", "=", "False"] and lines["weekend"][0] == "no"
     assert lines["id"][0] == "identifier:"
@@ -50,6 +53,64 @@ def test_flags_reach_the_filter(fires):
     assert (rows["spark"]["condition"], rows["spark"]["outcome"]) == ("= False", False)
 
 
+def test_when_answers_in_a_sentence_with_the_words_of_the_file(fires):
+    done = pcfs("pns", fires, "-t", "fire", "--when", "spark", "--when", '"=rain" == yes')
+    first, second, *_ = done.out.splitlines()
+    assert first.startswith("Of those with spark who had fire = yes, at least ")
+    assert "makes fire = yes less likely" in second
+
+
+def test_when_passes_on_its_flags(fires):
+    table = pd.read_csv(fires, sep=";").assign(
+        shed=lambda t: t["id"] // 5, w=lambda t: 1 + t["id"] % 3
+    )
+    table.to_csv(fires, index=False)
+    flags = [
+        "--weight-column",
+        "w",
+        "--group-column",
+        "shed",
+        "--confidence",
+        0.8,
+        "--outcome",
+        "no",
+    ]
+    found = result(fires, "-t", "fire", "--when", "not spark", "--adjust-for", "=rain", *flags)
+    options = {"sample_weight": table["w"], "groups": table["shed"], "confidence": 0.8}
+    expected = pns_table(
+        table[["spark", "=rain"]], table["fire"], "not spark", outcome="no", **options
+    )
+    rows = pd.DataFrame(found["conditions"]).set_index("condition")
+    pd.testing.assert_frame_equal(rows.drop(columns="outcome"), expected.drop(columns="outcome"))
+
+
+def test_json_still_has_everything_in_the_saved_example_of_conditions(fires):
+    saved = json.loads((Path(__file__).parent / "formats/pns-when-v1.json").read_text())
+    now = result(fires, "-t", "fire", "--when", "spark", "--no-adjust")
+    assert now["format_version"] == saved["format_version"] and now.keys() >= saved.keys()
+    before, after = pd.DataFrame(saved["conditions"]), pd.DataFrame(now["conditions"])
+    pd.testing.assert_frame_equal(after[before.columns], before, atol=0.01)
+
+
+@pytest.mark.parametrize(("flags", "shown"), [([], "= 2 "), (["--when", "dose == 2"], "ill = 1,")])
+def test_whole_labels_with_gaps_print_as_written(tmp_path, flags, shown):
+    file, out = tmp_path / "doses.csv", tmp_path / "out.csv"
+    file.write_text("dose,ill\n" + "2,1\n1,0\n2,1\n1,0\n2,0\n1,1\n" * 30 + "2,\n,1\n")
+    done = pcfs("pns", file, "-t", "ill", "--out", out, *flags)
+    assert shown in done.out and not {"1.0", "2.0", "1.0,"} & set(done.out.split())
+    assert pd.read_csv(out, dtype=str)["outcome"].tolist() == ["1"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--when", '"<b>$x_$" == yes']])
+def test_the_report_has_the_plot_and_keeps_names_as_text(fires, tmp_path, flags):
+    fires.write_text(fires.read_text().replace("spark", "<b>$x_$"))
+    done = pcfs("pns", fires, "-t", "fire", "--report", tmp_path / "fires.html", *flags)
+    page = (tmp_path / "fires.html").read_text()
+    bounds = re.findall(r"\d\.\d{3}-\d\.\d{3}", done.out)
+    assert bounds and all(each in page for each in bounds) and page.count("<img") == 1
+    assert "&lt;b&gt;$x_$" in page and "<b>$" not in page and "it numbers the rows" in page
+
+
 def test_keeping_nothing_is_a_warning_in_both_places(fires):
     done = pcfs("pns", fires, "-t", "fire", "--threshold", 0.99, "--json")
     assert done.code == 0 and "Lower threshold" in done.err
@@ -70,6 +131,10 @@ def test_out_saves_a_table_with_names_as_text(fires, tmp_path):
         (["-t", "fire", "--outcome", "maybe"], "not a class"),
         (["-t", "fire", "-k", 1, "--threshold", 0.1], "only one"),
         (["-t", "fire", "--alpha", 5], "alpha must be"),
+        (["-t", "fire", "--when", "sprak"], "Did you mean 'spark'"),
+        (["-t", "fire", "--when", "spark", "-k", 1], "no use with --when"),
+        (["-t", "fire", "--weight-column", "id"], "--weight-column needs a stated condition"),
+        (["-t", "fire", "--when", "spark", "--no-adjust", "--adjust-for", "id"], "contradicts"),
     ],
 )
 def test_a_mistake_ends_in_a_message(fires, flags, message):
@@ -80,6 +145,7 @@ def test_a_mistake_ends_in_a_message(fires, flags, message):
 def test_the_input_is_never_replaced(fires):
     before = fires.read_bytes()
     assert pcfs("pns", fires, "-t", "fire", "--out", fires).code == 1
+    assert pcfs("pns", fires, "-t", "fire", "--report", fires).code == 1
     assert fires.read_bytes() == before
 
 

@@ -2,6 +2,8 @@
 
 import pickle
 import tracemalloc
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,16 +12,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pcfs_nb import PNSFilter, pns_bounds
 from pcfs_nb.core.errors import InputError, PCFSWarning
+from pcfs_nb.data.reading import read_table, split_target
+from pcfs_nb.reporting.pns_report import write_pns_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
 
@@ -233,6 +240,121 @@ def test_a_lucky_rare_level_does_not_outrank_a_real_effect():
     assert selector.scores_[0] > selector.scores_[1] and kept(selector) == ["cause"]
 
 
+def three_causes(seed=0, n=1500):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n, 6))).add_prefix("c")
+    y = X.c0 - 1.5 * X.c1 + 1.2 * X.c2 + rng.logistic(size=n) > 0
+    return X.assign(c0=(50 + 10 * X.c0).round()), y, rng
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (lambda x, u: x.mask(x.index == 0, 9999), "'c0' (9999 in 1 row(s))"),
+        (lambda x, u: x.mask(u < 0.3, -1), "'c0' (-1 in "),
+        (lambda x, u: x.mask(u < 0.6, 999), "'c0' (999 in "),
+        (lambda x, u: x.mask(u < 0.05, 100 * x), ""),
+        (lambda x, u: np.exp(0.3 * x), ""),
+    ],
+)
+def test_wild_values_hide_no_cause_and_are_named(damage, named):
+    X, y, rng = three_causes()
+    clean, selector = fit(X, y), fit(X.assign(c0=damage(X.c0, rng.random(len(X)))), y)
+    assert kept(selector) == ["c0", "c1", "c2"] and not clean.warnings_
+    assert selector.scores_[0] == pytest.approx(clean.scores_[0], abs=0.06)
+    assert named in " ".join(selector.warnings_)
+
+
+def test_a_column_of_ranks_is_used_or_named():
+    X, y, _ = three_causes()
+    X["c1"] = X["c1"].rank().astype(int)
+    assert "c1" in kept(fit(X, y))
+    X = X.sort_values("c1")
+    (warning,) = fit(X, y[X.index]).warnings_
+    assert "set aside: 'c1'" in warning and "divide it by its largest value" in warning
+    assert "c1" in kept(fit(X.assign(c1=X.c1 / X.c1.max()), y[X.index]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_of_kilograms_and_pounds_is_kept_and_the_other_says_why(seed):
+    X, y, _ = three_causes(seed)
+    summary = fit(X.assign(lb=(2.2046 * X.c0).round()), y).summary().loc[["c0", "lb"]]
+    (winner,) = summary.index[summary["selected"]]
+    assert summary["reason"].drop(winner).tolist() == [f"it repeats {winner!r}"]
+    assert summary.loc[winner, "pns_lower"] == pytest.approx(fit(X, y).scores_[0], abs=0.02)
+
+
+def test_each_cause_keeps_one_of_its_four_measurements():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 6)).repeat(4, axis=1) + 0.15 * rng.normal(size=(600, 24))
+    y = 1.5 * X[:, :16:4].sum(axis=1) + rng.logistic(size=600) > 0
+    assert fit(X, y).support_.reshape(6, 4).sum(axis=1).tolist() == [1, 1, 1, 1, 0, 0]
+
+
+def test_breast_cancer_keeps_columns_that_predict_as_well_as_mutual_information_s():
+    X, y = load_breast_cancer(return_X_y=True)
+    ours = make_pipeline(PNSFilter(random_state=0), StandardScaler(), LogisticRegression())
+    gains = []
+    for train, test in KFold(4, shuffle=True, random_state=0).split(X):
+        k = ours.fit(X[train], y[train])[0].support_.sum()
+        best = SelectKBest(partial(mutual_info_classif, random_state=0), k=k)
+        theirs = make_pipeline(best, StandardScaler(), LogisticRegression()).fit(X[train], y[train])
+        gains.append(ours.score(X[test], y[test]) - theirs.score(X[test], y[test]))
+        assert 1 <= k <= 8
+    assert np.mean(gains) > -0.01
+
+
+def test_columns_that_only_share_their_gaps_are_not_copies():
+    X, y, rng = three_causes()
+    X.loc[rng.random(len(X)) < 0.2, ["c0", "c3"]] = np.nan
+    summary = fit(X, y).summary()
+    assert summary.loc["c0", "selected"] and "repeats" not in summary.loc["c3", "reason"]
+    gap_matters = fit(
+        X, np.where(X.c0.isna(), rng.random(len(X)) < 0.95, X.c1 + rng.logistic(size=len(X)) > 1)
+    )
+    assert gap_matters.support_[[0, 3]].any()
+
+
+def test_a_significant_column_can_be_too_small_to_keep():
+    rng = np.random.default_rng(0)
+    X = rng.random((40_000, 2)) < 0.5
+    y = rng.random(40_000) < 0.2 + X @ [0.4, 0.025]
+    selector = fit(X, y, n_permutations=39)
+    assert kept(selector) == ["x0"] and "too small" in selector.summary().loc["x1", "reason"]
+    assert kept(fit(X, y, n_permutations=39, min_size=0)) == ["x0", "x1"]
+
+
+def test_a_few_rows_make_no_condition():
+    X, y = coins()
+    X = np.c_[X, y & (y.cumsum() <= 3)]
+    summary = fit(X, y).summary()
+    assert summary.loc["x6", "reason"].startswith("rare") and summary["n_rows"].min() >= 20
+    assert fit(X, y, min_group_size=1).summary().loc["x6", "n_rows"] == 3
+
+
+def test_real_tables_get_the_conditions_that_a_person_would_pick(data_dir):
+    def analyse(file, target):
+        return fit(*split_target(read_table(data_dir / "tables" / file), target))
+
+    bank = analyse("bank-additional.csv", "y").summary()
+    assert bank.loc["poutcome", ["selected", "condition"]].tolist() == [True, "= success"]
+    heart = analyse("heart_disease_uci.csv", "num")
+    assert "missing" not in heart.summary().loc["restecg", "condition"]
+    assert "'chol' (0 in 172 row(s))" in " ".join(heart.warnings_)
+    adult = kept(analyse("adult_train.csv", "income"))
+    assert len(adult) <= 9 and "fnlwgt" not in adult and {"education", "education-num"} & {*adult}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_filter_still_opens(version, tmp_path):
+    path = Path(__file__).parent / f"formats/pns-filter-v{version}.pickle"
+    selector, (X, y) = pickle.loads(path.read_bytes()), coins()
+    np.testing.assert_array_equal(selector.transform(X), X[:, :2])
+    assert selector.summary().loc["x1", "condition"] == "= 0" and "PNSFilter" in repr(selector)
+    assert "Kept 2 of 6" in write_pns_report(selector, tmp_path / "old.html").read_text()
+    assert kept(selector.fit(X, y)) == ["x0", "x1"]
+
+
 def test_a_small_alpha_gets_enough_shuffles():
     assert kept(fit(*coins(), alpha=0.001)) == ["x0", "x1"]
 
@@ -264,6 +386,8 @@ def test_a_doubtful_result_warns(change, options, message):
         ({"threshold": "mean"}, "threshold must be"),
         ({"k": 2, "threshold": 0.1}, "only one"),
         ({"alpha": 0}, "alpha must be"),
+        ({"min_size": 5}, "min_size must be"),
+        ({"min_group_size": 0}, "min_group_size must be"),
         ({"n_permutations": 10}, "at least 19"),
         ({"outcome": "yes"}, "Choose from False, True"),
         ({"outcome_model": LinearSVC()}, "predict_proba"),

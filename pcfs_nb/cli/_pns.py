@@ -100,7 +100,7 @@ def _refuse(flags: dict[str, Any], reason: str) -> None:
     if given := [name for name, value in flags.items() if value is not None]:
         raise InputError(f"--{given[0].replace('_', '-')} {reason}")
 
-# %% ../../nbs/cli/pns.ipynb #36190225
+# %% ../../nbs/cli/pns.ipynb #95607b34
 class _Measure(StrEnum):
     PNS = "pns"
     PN = "pn"
@@ -188,7 +188,9 @@ def pns(
             file, target, reading=reading, ignore=ignore, quiet=quiet, aside=aside
         )
         y = _whole(y)
-        settings = {name: value for name, value in (ranking | stating).items() if value is not None}
+        settings: dict[str, Any] = {
+            name: value for name, value in (ranking | stating).items() if value is not None
+        }
         settings |= {"outcome": outcome and _find_class(outcome, y), "random_state": seed}
         if when:
             roles = {"sample_weight": weight_column, "groups": group_column}

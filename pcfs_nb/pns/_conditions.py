@@ -64,7 +64,7 @@ def _split(tokens: list[_Token], keyword: str) -> list[list[_Token]]:
     cuts = [i for i, token in enumerate(tokens) if token.kind == keyword]
     return [tokens[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(tokens)], strict=True)]
 
-# %% ../../nbs/pns/conditions.ipynb #e713a609
+# %% ../../nbs/pns/conditions.ipynb #db969bcf
 _TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -103,6 +103,8 @@ def _dates(column: pd.Series, text: str) -> tuple[pd.Series, pd.Timestamp]:
     try:
         dates = pd.to_datetime(column, format="ISO8601")
         value = pd.to_datetime(text, format="ISO8601")
+        if pd.isna(value):
+            raise ValueError(text)
         return dates, value if value.tz else value.tz_localize(dates.dt.tz)
     except (ValueError, TypeError):
         raise InputError(

@@ -72,8 +72,8 @@ def _parts(sample: Sample) -> np.ndarray:
     upper = own * y - (1 - by_outcome) * (own * counted * (y - 1) + anyway)
     return np.array([lower, upper, own * y])
 
-# %% ../../nbs/pns/estimates.ipynb #2c814a8c
-_GRID = np.linspace(0, 1, 10_001)
+# %% ../../nbs/pns/estimates.ipynb #18d2419c
+_GRID = np.arange(10_001) / 10_000
 
 
 def _plausible(sums: np.ndarray, sizes: np.ndarray, t: float) -> tuple[float, float]:

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['bent', 'Predictions', 'predict_both_ways', 'comparable']
 
-# %% ../../nbs/pns/matching.ipynb #a07d3ca8
+# %% ../../nbs/pns/matching.ipynb #0181887c
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from ..model._rows import deal_folds
 from ._adjustment import seeded
 from ._terms import Terms
 
-# %% ../../nbs/pns/matching.ipynb #61bab483
+# %% ../../nbs/pns/matching.ipynb #9071c1b4
 _ROWS_A_BEND = 50
 _MAX_BENDS = 5
 
@@ -34,13 +35,15 @@ def bent(terms: Terms) -> np.ndarray:
     for term in values.T[curved]:
         knots = np.unique(np.quantile(term, np.arange(1, count + 1) / (count + 1)))
         hinges = np.abs(term[:, None] - knots[(term.min() < knots) & (knots < term.max())])
-        parts.append(hinges / (2 * hinges.std(axis=0)))
+        spreads = hinges.std(axis=0)
+        parts.append(hinges[:, spreads > 1e-6] / (2 * spreads[spreads > 1e-6]))
     return np.hstack(parts, dtype=float)
 
-# %% ../../nbs/pns/matching.ipynb #cfa3e8d8
+# %% ../../nbs/pns/matching.ipynb #d86cff1a
 _FOLDS = 5
-_STRENGTHS = (0.003, 0.03, 0.3, 3.0, 30.0)  # scikit-learn's C
+_STRENGTHS = (0.001, 0.01, 0.1, 1.0, 10.0)  # scikit-learn's C
 _ENOUGH_ROWS = 4000  # to choose a penalty on
+_CLEAR_Z, _EMPHASIS = 3.0, 6.0
 
 
 class _Task(NamedTuple):
@@ -57,11 +60,22 @@ class _Task(NamedTuple):
                 yield ~rest, float(labels[0])
             else:
                 more = {} if self.weights is None else {"sample_weight": self.weights[rest]}
-                yield ~rest, model.fit(self.values[rest], labels, **more)
+                with warnings.catch_warnings():  # The solver recovers from this by itself.
+                    warnings.filterwarnings("ignore", "Line search of Newton solver")
+                    model.fit(self.values[rest], labels, **more)
+                yield ~rest, model
 
 
 def _chances(fit: Any, values: np.ndarray) -> np.ndarray:
     return np.full(len(values), fit) if isinstance(fit, float) else fit.predict_proba(values)[:, 1]
+
+
+def _emphasis(values: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A factor for each term: large if it clearly goes with one of the rows of `labels`."""
+    centred = values - np.average(values, 0, weights)
+    scores = weights * (labels - np.average(labels, 1, weights)[:, None])
+    clear = (scores @ centred) ** 2 > _CLEAR_Z**2 * (scores**2 @ centred**2)
+    return np.where(clear.any(axis=0), _EMPHASIS, 1.0)
 
 
 def _ridge(task: _Task) -> LogisticRegression:
@@ -87,7 +101,7 @@ def _cross_fit(
     model = _ridge(task) if model is None else seeded(model, rng)
     return task.fits({fold: clone(model) for fold in np.unique(task.folds)})
 
-# %% ../../nbs/pns/matching.ipynb #ee9703b8
+# %% ../../nbs/pns/matching.ipynb #b4eca9fc
 _UNPENALISED = 100.0  # the condition's term is so large that the ridge leaves it alone
 
 
@@ -111,6 +125,8 @@ def predict_both_ways(
     if not values.shape[1] or not subjects.any():
         present[:], absent[:] = (np.average(happened[s], weights=weights[s]) for s in (met, ~met))
         return Predictions(present, absent, np.full(len(met), weights @ met / (weights @ ~met)))
+    if model is None:
+        values = values * _emphasis(values, np.array([met, happened]), weights)
     folds = deal_folds(2 * met + happened, subjects, _FOLDS, rng)
     unequal = None if np.ptp(weights) == 0 else weights / weights.mean()
     for held, fit in _cross_fit(_Task(values, met, unequal, folds), model, rng):

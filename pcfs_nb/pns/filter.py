@@ -27,7 +27,7 @@ from ._summary import BOUNDS, tested_rows, untested_rows
 from ._terms import Terms, make_terms, some
 from ._threshold import logistic_evidence, refit_evidence
 
-# %% ../../nbs/pns/filter.ipynb #ab6f32de
+# %% ../../nbs/pns/filter.ipynb #6ae93ed7
 class PNSFilter(TableSelector):
     """Select columns by their probability of necessity and sufficiency for the label.
 
@@ -149,7 +149,7 @@ class PNSFilter(TableSelector):
         summary["reason"] = np.where(
             self.support_, "", np.where(np.isnan(summary["p_value"]), summary["reason"], why_not)
         )
-        for column in np.flatnonzero((standing == _COPY) & ~self.support_):
+        for column in np.flatnonzero((standing == _COPY) & ~self.support_).tolist():
             summary.iloc[column, -1] = f"it repeats {_names(summary.index[copies[column]])}"
         summary.insert(0, "selected", self.support_)
         self._summary = summary

@@ -30,7 +30,7 @@ from ._terms import Terms, column_of, make_terms, some, suspect_values
 from ._wording import sentence
 from .uncertainty import _tail
 
-# %% ../../nbs/pns/table.ipynb #a9764f94
+# %% ../../nbs/pns/table.ipynb #b00b52bb
 def pns_table(
     X: Any,
     y: Any,
@@ -107,7 +107,7 @@ def pns_table(
     _check_model(model, weighted=sample_weight is not None)
     labels, n = check_labels(y, table.shape[0]), table.shape[0]
     weights = np.ones(n) if sample_weight is None else check_weights(sample_weight, n)
-    subjects = np.arange(n) if groups is None else one_for_each_row(groups, n, "groups").to_numpy()
+    subjects = np.arange(n) if groups is None else _subjects(groups, n)
     happened, outcome, said = _find_outcome(labels, outcome)
     table = table.tocsc() if sparse.issparse(table) else table
     stated = [_state(text, table, weights > 0) for text in _texts(conditions)]
@@ -134,7 +134,7 @@ def pns_table(
         warnings.warn(doubt, PCFSWarning, stacklevel=2)
     return result
 
-# %% ../../nbs/pns/table.ipynb #d7475983
+# %% ../../nbs/pns/table.ipynb #7f9aa70b
 def _texts(conditions: Any) -> list[str]:
     one = isinstance(conditions, str) or not isinstance(conditions, Iterable)
     texts = [conditions] if one else list(conditions)
@@ -167,6 +167,16 @@ def _find_outcome(labels: pd.Series, outcome: Any) -> tuple[np.ndarray, Any, str
         )
     outcome, name = classes.tolist()[wanted[0]], "y" if labels.name is None else labels.name
     return codes == wanted[0], outcome, f"{name} = {written(outcome, labels)}"
+
+
+def _subjects(groups: Any, n_rows: int) -> np.ndarray:
+    codes, names = pd.factorize(one_for_each_row(groups, n_rows, "groups"))
+    if len(names) < 2:
+        raise InputError(
+            "groups has only one group, so no two rows are independent. Give each subject a value "
+            "of its own, or leave groups out."
+        )
+    return codes
 
 
 def _check_model(model: Any, *, weighted: bool) -> None:
@@ -235,7 +245,7 @@ def _lowers(sample: Sample, tail: float) -> bool:
     opposite = sample._replace(happened=~sample.happened, predicted=predicted)
     return estimate(opposite, tail)["pns_ci_low"] > 0
 
-# %% ../../nbs/pns/table.ipynb #ba0d3fb1
+# %% ../../nbs/pns/table.ipynb #7225461b
 _POOR_OVERLAP = 0.9
 _MANY_POOLED = 0.1
 
@@ -263,7 +273,7 @@ def _condition_doubts(
             f"and {1 - row['comparable_without']:.0%} of the others have no similar rows on the "
             "other side, so the bounds are wider. The sides differ most in "
             f"{_most_telling(terms, sample.met)!r}. If that restates the condition or follows from "
-            "it, leave it out of adjust_for (--adjust-for)."
+            "it, do not hold it fixed (adjust_for, or --ignore)."
         )
     if wild := suspect_values((names[j], column_of(table, j)) for j in condition.columns):
         yield (
