@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import runner
 from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from pcfs_nb import pns_table
 
@@ -34,7 +33,6 @@ class World:
     visits: int = 1
     surveyed: bool = False
     hidden: tuple[str, ...] = ()
-    boosted: bool = False
     runs: int = 100
 
     def draw(self, n, rng):
@@ -65,8 +63,6 @@ class World:
             X, y, options = X[asked], y[asked], {"sample_weight": 1 / chance[asked]}
         if self.visits > 1:
             options = {"groups": subject}
-        if self.boosted:
-            options = {"model": HistGradientBoostingClassifier(max_iter=40, max_depth=3)}
         return pns_table(X, y, "x", **options).iloc[0], pns_table(X, y, "x", adjust_for=[]).iloc[0]
 
 
@@ -83,9 +79,9 @@ WORLDS = {
     "poor overlap": World(forced_above=0.5),
     "survey weights": World(surveyed=True),
     "100 subjects, 10 rows each": World(visits=10),
-    "a product of columns": World(common="a * b", runs=50),
-    "the same, with boosting": World(common="a * b", boosted=True, runs=50),
-    "a hidden common cause": World(hidden=("a",), runs=50),
+    "a product of two columns": World(common="a * b"),
+    "a product with a curve": World(common="0.7 * a * (b * b - 1)", runs=30),
+    "a hidden common cause": World(hidden=("a",), runs=30),
 }
 
 

@@ -42,7 +42,9 @@ def ends(row, end):
     return row[[f"{name}_{end}" for name in MEASURES]].to_numpy(float)
 
 
-@pytest.mark.parametrize("common", [lambda a, b: a + b, lambda a, b: 0.7 * (a * a - 1)])
+@pytest.mark.parametrize(
+    "common", [lambda a, b: a + b, lambda a, b: 0.7 * (a * a - 1), lambda a, b: 2 * a * b]
+)
 def test_lower_bounds_are_the_truth_where_the_raw_ones_miss(common):
     X, y, true = world(common)
     row = ask(X, y)
@@ -75,10 +77,11 @@ def test_the_condition_s_own_columns_are_not_held_fixed():
     assert table["adjusted_for"].tolist() == ["a, b", "b", ""]
 
 
-def test_a_model_adjusts_for_a_product_of_columns():
-    X, y, true = world(lambda a, b: 2.5 * np.sign(a) * b)
+def test_a_model_adjusts_for_what_the_default_misses():
+    X, y, true = world(lambda a, b: 2 * b * np.sign(abs(a) - 0.7) + 0.3 * a)
     row = ask(X, y, model=DecisionTreeClassifier(min_samples_leaf=100))
     assert ends(row, "lower") == pytest.approx(true, abs=0.05)
+    assert ask(X, y)["pn_lower"] > true[0] + 0.1
 
 
 def test_weights_undo_sampling_on_the_outcome():

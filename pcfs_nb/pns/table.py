@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pns_table']
 
-# %% ../../nbs/pns/table.ipynb #23b01e68
+# %% ../../nbs/pns/table.ipynb #aa1dde8a
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -25,12 +25,12 @@ from ._adjustment import outcome_codes
 from ._conditions import Condition, column_names, read_condition
 from ._contrasts import SMALLEST_GROUP, written
 from ._estimates import Sample, estimate
-from ._matching import bent, predict_both_ways
+from ._matching import design, predict_both_ways
 from ._terms import Terms, column_of, make_terms, some, suspect_values
 from ._wording import sentence
 from .uncertainty import _tail
 
-# %% ../../nbs/pns/table.ipynb #b00b52bb
+# %% ../../nbs/pns/table.ipynb #a485b541
 def pns_table(
     X: Any,
     y: Any,
@@ -74,7 +74,7 @@ def pns_table(
         The confidence of each interval.
     model : classifier with `predict_proba`, optional
         Predicts the outcome and the condition from the encoded columns, in place of ridge
-        logistic regressions with curves. Use it where columns interact.
+        logistic regressions with curves and products of two columns.
     random_state : int or numpy generator, default=0
         Seeds the split into folds, and a `model` that has no seed.
 
@@ -118,7 +118,8 @@ def pns_table(
         at = np.flatnonzero(condition.known & (weights > 0))
         terms = _terms(table, at, [j for j in held if j not in condition.columns])
         known = condition.met[at], happened[at], weights[at], pd.factorize(subjects[at])[0]
-        predicted = predict_both_ways(bent(terms), *known, model, np.random.default_rng(seed))
+        values = design(terms, *known[:2])
+        predicted = predict_both_ways(values, *known, model, np.random.default_rng(seed))
         sample = Sample(*known, predicted)
         row = _measure(sample, tail) | {"n_unknown": np.count_nonzero(weights) - len(at)}
         row["sentence"] = sentence(condition.text, said, row, lowers=_lowers(sample, tail))
