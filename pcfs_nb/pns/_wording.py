@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-# %% ../../nbs/pns/wording.ipynb #102c6d1f
+# %% ../../nbs/pns/wording.ipynb #bb420c26
 _TOO_FEW_COMPARABLE = 0.5
 
 
@@ -28,8 +28,9 @@ def sentence(condition: str, outcome: str, row: Mapping[str, Any], *, lowers: bo
     """`row` is one of `pns_table`, and `lowers` whether the opposite is shown to be needed."""
     both = f"Of those with {condition} who had {outcome}"
     if row["pn_ci_low"] >= 0.01:
+        least = _at_least(row["pn_lower"])
         return (
-            f"{both}, at least {_at_least(row['pn_lower'])} would not have had that outcome "
+            f"{both}, {'at least ' * (least != '100%')}{least} would not have had that outcome "
             f"without it (at least {_at_least(row['pn_ci_low'])}, allowing for sampling error)."
         )
     if lowers and not math.isnan(row["adjusted_with"]):

@@ -17,7 +17,7 @@ from ..core.errors import InputError
 from ..pns.filter import PNSFilter
 from ._text import plot_label
 
-# %% ../../nbs/reporting/pns_plots.ipynb #3e4dcb30
+# %% ../../nbs/reporting/pns_plots.ipynb #299ae803
 _TITLES = {"pn": "necessary (PN)", "ps": "sufficient (PS)", "pns": "both (PNS)"}
 _KEPT, _DROPPED = "#0072b2", "#9aa3ad"
 
@@ -30,7 +30,9 @@ def _rows(result: pd.DataFrame | PNSFilter) -> pd.DataFrame:
         labels = [f"{name} {condition}" for name, condition in table["condition"].items()]
         if table["outcome"].nunique() > 1:
             classes = map(result._spellings().get, table["outcome"])
-            labels = [f"{label} → {each}" for label, each in zip(labels, classes, strict=True)]
+            labels = [
+                f"{label} → class {each}" for label, each in zip(labels, classes, strict=True)
+            ]
         return table.assign(label=labels, colour=np.where(table["selected"], _KEPT, _DROPPED))
     if (
         not isinstance(result, pd.DataFrame)
@@ -40,6 +42,8 @@ def _rows(result: pd.DataFrame | PNSFilter) -> pd.DataFrame:
         raise InputError(
             "Give the result of pns_table with all its columns, or a fitted PNSFilter."
         )
+    if result.empty:
+        raise InputError("The table has no rows. Give one with at least one condition.")
     return result.assign(label=result.index, colour=_KEPT)
 
 
