@@ -36,7 +36,7 @@ class Contrast:
         """How far apart the two groups are, on average, in each term."""
         return self.values[self.treated].mean(axis=0) - self.values[self.untreated].mean(axis=0)
 
-# %% ../../nbs/pns/contrasts.ipynb #8fb8490d
+# %% ../../nbs/pns/contrasts.ipynb #048ce171
 SMALLEST_GROUP = 20
 
 
@@ -44,7 +44,7 @@ def smallest_group(n_rows: int) -> int:
     return int(np.clip(n_rows // 10, 1, SMALLEST_GROUP))
 
 
-def _groups(values: np.ndarray, roles: np.ndarray) -> Iterator[tuple[str, np.ndarray, Any]]:
+def _groups(values: np.ndarray, roles: np.ndarray) -> Iterator[tuple[str, Any, Any]]:
     """The kind of each of a column's contrasts, the rows that have it, and those that count."""
     flags = values > 0
     known = ~flags[:, roles == "missing"].any(axis=1)

@@ -78,7 +78,7 @@ def _by_column(terms: Terms, smallest: int) -> Iterator[tuple[int, list[Contrast
         group = list(found)
         yield column, group, slice(stop, stop := stop + len(group))
 
-# %% ../../nbs/pns/summary.ipynb #ace5a9d0
+# %% ../../nbs/pns/summary.ipynb #ea4a7904
 def tested_rows(
     terms: Terms,
     smallest: int,
@@ -94,6 +94,8 @@ def tested_rows(
     passed = np.copysign(evidence.statistics[0], evidence.effects) * (chances <= alpha)
     for column, group, at in _by_column(terms, smallest):
         i, k = _choose(group, passed[at] if passed[at].any() else _raw_z(group, flags))
+        if not passed[at].any():
+            k = int(evidence.statistics[0, at][i].argmax())
         rows[column] = {
             **_measure(model, group[i], outcomes, k, terms.original(column), rng),
             "p_value": chances[at].min(),
