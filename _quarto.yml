@@ -38,6 +38,7 @@ website:
           - guide/intervals.ipynb
           - guide/columns.ipynb
           - guide/files.ipynb
+          - guide/versions.ipynb
           - guide/commands.ipynb
       - section: Evidence
         contents:
@@ -140,7 +141,6 @@ website:
           - data/layout.ipynb
           - data/numbers.ipynb
           - data/values.ipynb
-          - data/parquet.ipynb
           - data/names.ipynb
           - data/columns.ipynb
           - data/encoding.ipynb
