@@ -20,7 +20,7 @@ from torch.nn import functional
 from ._solver import minimize
 from .problem import Problem
 
-# %% ../../nbs/model/penalised.ipynb #235b4907
+# %% ../../nbs/model/penalised.ipynb #52a05f3c
 class Fit(NamedTuple):
     """Coefficients of shape (n_terms, n_scores), and an intercept for each score."""
 
@@ -32,7 +32,10 @@ class Fit(NamedTuple):
 def scores_of(problem: Problem, fit: Fit) -> Tensor:
     """Each row's scores."""
     scores = fit.intercept.float().expand(problem.x.n_rows, -1)
-    if problem.x.n_columns:
+    if problem.x.n_columns and scores.shape[1] > 1 and not problem.x.is_sparse:
+        # The terms are stored column by column, which makes this order several times faster.
+        scores = scores + (fit.coefficients.float().T @ problem.x.values.T).T.contiguous()
+    elif problem.x.n_columns:
         scores = problem.x.times(fit.coefficients.float()) + scores
     return scores if problem.offset is None else scores + problem.offset
 
