@@ -33,7 +33,7 @@ def run(name: str, study: Study) -> None:
     for job in tqdm([job for job in jobs if json.dumps(job) not in done], name, disable=None):
         done[json.dumps(job)] = result = score(**job)
         with part.open("a") as file:
-            print(json.dumps([job, result]), file=file)
+            print(json.dumps([job, result], default=lambda each: each.item()), file=file)
     results = ((job, done[json.dumps(job)]) for job in jobs)
     rows = [
         job | row

@@ -79,7 +79,7 @@ def responses(model: OutcomeModel, contrast: Contrast, rng: np.random.Generator)
         weights=weights / weights.sum(),
     )
 
-# %% ../../nbs/pns/adjustment.ipynb #605162f8
+# %% ../../nbs/pns/adjustment.ipynb #e4ea5ae1
 _LOGIT_SPREAD = 5.0
 
 
@@ -101,7 +101,9 @@ class Logistic:
         variances = _column_means(self.design**2) - _column_means(self.design) ** 2
         self.penalty = variances.sum() / _LOGIT_SPREAD**2
         solver = "newton-cholesky" if len(share) <= 500 else "lbfgs"
-        model = LogisticRegression(C=1 / self.penalty, solver=solver, tol=1e-6, max_iter=2000)
+        model = LogisticRegression(solver=solver, tol=1e-6, max_iter=2000)
+        modern = hasattr(model, "alpha")  # scikit-learn 1.10 replaced C with its inverse.
+        model.set_params(**{"alpha": self.penalty} if modern else {"C": 1 / self.penalty})
         fits = [clone(model).fit(self.design, outcome) for outcome in outcomes.T]
         self.coefficients = np.column_stack([fit.coef_[0] * self.scale for fit in fits])
         self.logits = np.column_stack([fit.decision_function(self.design) for fit in fits])
