@@ -97,6 +97,7 @@ website:
           - model/newton.ipynb
           - model/solver.ipynb
           - model/linear.ipynb
+          - model/fallback.ipynb
       - section: PN, PS and PNS
         contents:
           - pns/bounds.ipynb

@@ -47,6 +47,7 @@ def hold_out(table: tables.Table, place: str, seed: int) -> Job:
         "ridge": tables.ridge(task).fit(*rows),
         "ours": kind(random_state=seed).fit(*rows) if acted else told,  # which is then the same
         "with environments": told,
+        "straight": kind(curves=False, pairs=False, random_state=seed).fit(*rows),
     }
     found = {name: tables.score(model, X[test], y[test]) for name, model in models.items()}
     found["acted"] = acted
@@ -59,7 +60,12 @@ def score_table(name: str, seed: int) -> Job:
     table = tables.load(name)
     sizes = pd.Series(table.environment).value_counts()
     found = pd.DataFrame([hold_out(table, place, seed) for place in sizes.index[sizes >= SMALLEST]])
-    return {"task": table.task, "environments": len(found), **found.mean()}
+    return {
+        "task": table.task,
+        "environments": len(found),
+        **found.mean(),
+        "median gain": (found.ours - found.ridge).median(),
+    }
 
 
 def score_boosting(name: str, seed: int) -> Job:

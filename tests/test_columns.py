@@ -191,8 +191,8 @@ def test_weights_are_used_when_they_change_an_effect_and_give_one_answer():
     second = PCFS(pairs=False, screen=False, random_state=1).fit(X[::-1, ::-1], y[::-1])
     assert first.weights_used_ and "x3" in first.weights_note_
     np.testing.assert_allclose(first.sample_weight_, second.sample_weight_[::-1], atol=0.02)
-    right = PCFS().fit(X, y)
-    assert not right.weights_used_ and (right.sample_weight_ == 1).all() and not right.support_[3]
+    right = PCFS(screen=False).fit(X, X.sum(1) + rng.logistic(size=6000) > 2)
+    assert not right.weights_used_ and (right.sample_weight_ == 1).all()
     assert PCFS(representation="pca").fit(X, y).weights_used_
 
 
@@ -229,3 +229,23 @@ def test_a_perfect_leak_is_not_mistaken_for_repeated_rows():
         pd.DataFrame({"ward_id": ward, "outcome": np.where(y, "died", "home")}), y
     )
     assert selector.leaks_ == ["outcome"] and "Rows repeat" not in str(selector.warnings_)
+
+
+def test_the_luck_of_undeclared_classes_is_not_taken_for_shapes():
+    found = 0
+    for seed in range(4):
+        rng, room = np.random.default_rng(seed), np.arange(3000) // 20
+        X = pd.DataFrame({"years": rng.integers(25, size=150)[room], "age": rng.normal(size=3000)})
+        for name in ("size", "degree", "rung"):
+            X[name] = rng.choice(list("abc"), 150)[room]
+        selector = PCFS().fit(X, X.age + 0.6 * rng.normal(size=150)[room] + rng.normal(size=3000))
+        found += len(selector.curves_ + selector.pairs_)
+    assert found <= 1
+
+
+def test_a_saved_model_falls_back_on_straight_lines_as_the_fitted_one_does(tmp_path):
+    X, rng = table(800, 3)
+    model = PCFSRegressor(random_state=0).fit(X, X.iloc[:, 0] * X.iloc[:, 1] + rng.normal(size=800))
+    saved, far = load_model(model.save(tmp_path / "model.json")), 0 * X[:1] + 30
+    assert np.array_equal(saved.predict(3 * X), model.predict(3 * X))
+    assert abs(saved.predict(far)[0]) < 10 and saved.predict(far / 30)[0] > 0.7

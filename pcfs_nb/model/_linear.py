@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LinearModel', 'write_model', 'read_model']
 
-# %% ../../nbs/model/linear.ipynb #c374fa7c
+# %% ../../nbs/model/linear.ipynb #488cf2ac
 import json
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
@@ -20,12 +20,13 @@ from ..core._files import PathLike, atomic_path
 from ..core.errors import InputError
 from ..data._encoding import Encoder
 from ._covariance import to_host
+from ._fallback import Fallback
 from ._penalised import Fit
 from ._rows import class_family
 from .families import Family, Gaussian
 from .problem import Problem
 
-# %% ../../nbs/model/linear.ipynb #a6aad5ea
+# %% ../../nbs/model/linear.ipynb #6f04564c
 @dataclass(frozen=True, eq=False)
 class LinearModel:
     encoder: Encoder
@@ -36,6 +37,7 @@ class LinearModel:
     ridge: float = 0.0
     named: bool = True
     source: dict[str, Any] = field(default_factory=dict)
+    fallback: Fallback | None = None
 
     @classmethod
     def of(
@@ -53,10 +55,12 @@ class LinearModel:
 
     def predict(self, table: Any) -> np.ndarray:
         """Probabilities with a column for each class, or expected quantities."""
-        scores = self.encoder.transform(table) @ self.coefficients + self.intercept
+        scores = (x := self.encoder.transform(table)) @ self.coefficients + self.intercept
+        if self.fallback is not None:
+            scores = self.fallback.blend(x, scores)
         return self.family.decode(self.family.mean(torch.from_numpy(scores)).numpy())
 
-# %% ../../nbs/model/linear.ipynb #e73b04b5
+# %% ../../nbs/model/linear.ipynb #4dfbd2e1
 _FORMAT, _FORMAT_VERSION = "pcfs model", 2  # 1 has no shapes or wild values
 
 
@@ -80,12 +84,14 @@ def write_model(model: LinearModel, path: PathLike) -> Path:
         "coefficients": model.coefficients.tolist(),
         "intercept": model.intercept.tolist(),
         "ridge": model.ridge,
+        "fallback": model.fallback
+        and {name: each.tolist() for name, each in vars(model.fallback).items()},
     }
     with atomic_path(path) as draft:
         draft.write_text(json.dumps(saved, indent=1, allow_nan=False) + "\n", encoding="utf-8")
     return Path(path)
 
-# %% ../../nbs/model/linear.ipynb #2e00dbec
+# %% ../../nbs/model/linear.ipynb #48a56a20
 def _from_json(saved: dict[str, Any]) -> LinearModel:
     classes = None if saved["classes"] is None else pd.Series(saved["classes"]).to_numpy()
     family = Gaussian(**saved["label"]) if classes is None else class_family(len(classes))
@@ -98,6 +104,9 @@ def _from_json(saved: dict[str, Any]) -> LinearModel:
         float(saved["ridge"]),
         bool(saved["named"]),
         dict(saved["source"]),
+        Fallback(**{name: np.array(each) for name, each in saved["fallback"].items()})
+        if saved.get("fallback")
+        else None,
     )
     if not np.isfinite(model.predict(np.full((1, len(saved["columns"])), np.nan))).all():
         raise ValueError

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['SHORTLIST', 'STRAIGHT_SHARE', 'find_shapes']
 
-# %% ../../nbs/selection/search.ipynb #c242fa94
+# %% ../../nbs/selection/search.ipynb #63564b37
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -46,7 +46,7 @@ def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -
     lengths, directions = np.linalg.eigh(scaled.T @ (scaled * curvature[:, None]))
     return scaled @ (directions[:, lengths > 1e-6] / lengths[lengths > 1e-6] ** 0.5)
 
-# %% ../../nbs/selection/search.ipynb #b521e9a9
+# %% ../../nbs/selection/search.ipynb #8d29c2b2
 class _Score:
     """One score's weighted residuals, and a basis of the terms that have been fitted."""
 
@@ -73,6 +73,14 @@ class _Score:
         left = max(1 - self.basis.shape[1] / len(self.w), 0.1)
         squares = (self.residuals**2 / self.w).sum() / self.curvature.sum() / left
         self.variance = self.w * self.curvature * (1 if self.exact else max(squares, 1e-8))
+
+    def design_effect(self, values: np.ndarray, own: np.ndarray, cells: np.ndarray) -> float:
+        """The variance of the scores of `values` by cell over that by row, with `own` fitted."""
+        fitted = self._new(own)
+        left = self.residuals - self.curvature * (fitted @ (self.residuals @ fitted))
+        pulls = self._new(values) * left[:, None]
+        by_cell = sum((np.bincount(cells, each) ** 2).sum() for each in pulls.T)
+        return float(by_cell / max((pulls**2).sum(), 1e-300))
 
     def tests(self, values: np.ndarray, given: np.ndarray, sizes: Collection[int]) -> np.ndarray:
         """For each number of leading terms in `sizes`: T, its df, and the model's T."""
@@ -158,12 +166,23 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/selection/search.ipynb #03d5387f
+# %% ../../nbs/selection/search.ipynb #123dfc2b
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
 _SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
 STRAIGHT_SHARE = 0.9  # of the error rate
 _SHAPE_SHARE = (1 - STRAIGHT_SHARE) / 2
 _REMAINDER = 0.5  # of a correction: a smaller bend may be what the correction missed
+
+
+_CELLS, _SHARED = 200, 1.5
+
+
+def _codes(terms: np.ndarray) -> np.ndarray:
+    return pd.factorize(terms.astype(float) @ np.sqrt(np.arange(terms.shape[1]) + np.pi))[0]
+
+
+def _entropy(codes: np.ndarray) -> float:
+    return float(special.entr(np.bincount(codes) / len(codes)).sum())
 
 
 class _Search:
@@ -208,11 +227,41 @@ class _Search:
         values, known = shape.values(self.terms), np.hstack([self.z[:, :0], *given])
         return np.stack([score.tests(values, known, sizes) for score in self.scores])
 
+    @cached_property
+    def levels(self) -> dict[int, np.ndarray]:
+        """Each row's value as a code, for the shortlisted columns that have few values."""
+        found = {int(j): _codes(self.terms(j)) for j in self.shortlist()}
+        return {j: codes for j, codes in found.items() if codes.max() < _CELLS}
+
+    def cells(self, shape: Shape) -> np.ndarray:
+        """Sets of rows that agree in the shape's columns, and in those that go with them most."""
+        cells = _codes(np.hstack([self.terms(j) for j in shape.columns]))
+        others = {j: codes for j, codes in self.levels.items() if j not in shape.columns}
+        while others and cells.max() < _CELLS:
+            split = {j: pd.factorize(cells * _CELLS + codes)[0] for j, codes in others.items()}
+            best = min(
+                others, key=lambda j: _entropy(split[j]) - _entropy(cells) - _entropy(others[j])
+            )
+            cells = split[best]
+            del others[best]
+        return cells
+
+    def design_effect(self, shape: Shape) -> float:
+        """How much the rows of a cell share their luck, beyond what the shape explains."""
+        if self.problem.subjects is not None:
+            return 1
+        cells, values = self.cells(shape), shape.values(self.terms)
+        own = np.hstack([values, *map(self.terms, shape.columns)])
+        return max(score.design_effect(values, own, cells) for score in self.scores)
+
     def merit(self, shape: Shape) -> float:
         """How much the shape improves the fit, in log p; or 0 if it does not pass its test."""
         tests = self._tests(shape, _SIZES if len(shape.factors) == 1 else [_MAX_PAIR_TERMS])
         safe, df, modelled = tests.T
-        passes = _surprise(safe, df).max() > np.log(shape.looks * len(self.scores) / self.level)
+        needed = np.log(shape.looks * len(self.scores) / self.level)
+        passes = _surprise(safe, df).max() > needed
+        if passes and (shared := self.design_effect(shape)) > _SHARED:
+            passes = _surprise(modelled / shared, df).max() > needed
         size = (modelled.max() * self.scores[0].variance.sum()) ** 0.5 / self.scores[
             0
         ].curvature.sum()

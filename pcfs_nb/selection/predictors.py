@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #35a002ac
+# %% ../../nbs/selection/predictors.ipynb #82eb953d
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,6 +22,7 @@ from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
 from ..core.errors import PCFSWarning
 from ..data._selector import TableEstimator
+from ..model._fallback import Fallback
 from ..model._linear import LinearModel, read_model, write_model
 from ..model._newton import cross_validated_ridge
 from ..model.problem import Problem
@@ -29,7 +30,7 @@ from . import _wording as wording
 from ._results import Study, input_doubts
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #16e36b0c
+# %% ../../nbs/selection/predictors.ipynb #a04b6ad6
 class _Predictor(TableEstimator):
     _task: ClassVar[str]
 
@@ -100,9 +101,11 @@ class _Predictor(TableEstimator):
         fit, strength = cross_validated_ridge(problem, numpy_rng(self.random_state))
         self.selector_ = selector
         named = hasattr(selector, "feature_names_in_")
-        return self._adopt(
-            LinearModel.of(fit, problem, encoder, study.rows.classes, strength, named)
-        )
+        model = LinearModel.of(fit, problem, encoder, study.rows.classes, strength, named)
+        if usable:
+            straight = cross_validated_ridge(problem._straight(), numpy_rng(self.random_state))[0]
+            model = replace(model, fallback=Fallback.of(straight, problem))
+        return self._adopt(model)
 
     def _adopt(self, model: LinearModel) -> Self:
         recipes = model.encoder.recipes
