@@ -132,7 +132,7 @@ def read_population(population: Any, table: Any, encoded: Encoded) -> Population
         values, shares[shares > _NOTED].sort_values(ascending=False), bool((shares > _APART).any())
     )
 
-# %% ../../nbs/bias/evidence.ipynb #1ebf820e
+# %% ../../nbs/bias/evidence.ipynb #319e4525
 Check = Callable[[Problem], Findings]
 CONVICTED = ("tied", "unstable")
 
@@ -161,7 +161,8 @@ def run_checks(
         why = f"the two tables hardly overlap in {population.foreign.index[0]!r}"
         findings.append(Findings("population check", abstained=why))
     elif population is not None:
-        findings.append(check_population(problem, as_matrix(population.values, problem.x.device)))
+        others = as_matrix(population.values, problem.x.device)
+        findings.append(check_population(problem, others, add_shapes(problem).shapes.values()))
     settled = {j for each in findings for j in each.called("tied", "corrected", "stable")}
     settled |= {
         j

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_population']
 
-# %% ../../nbs/bias/population.ipynb #ad754727
+# %% ../../nbs/bias/population.ipynb #1a231c07
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
@@ -17,6 +17,8 @@ from ._sample import Sample, some_rows
 from ._tilt import Part, Rows, Tilt, features
 from .findings import Findings
 from ..core._matrix import Matrix
+from ..data._shapes import Shape
+from ..model._covariance import to_host
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/population.ipynb #8a661deb
@@ -207,7 +209,7 @@ def _clearance(tilt: Tilt, column: int) -> tuple[str, bool]:
     bound = estimate + 1.645 * error
     return "stable" if bound < min(0.75 * size, _SMALL_TIE) else "unverified", bound < 0.75 * size
 
-# %% ../../nbs/bias/population.ipynb #0302e0b3
+# %% ../../nbs/bias/population.ipynb #c0286abc
 _MAX_ROWS, _MIN_OVERLAP, _BALANCED = 20_000, 0.05, 0.15
 _WORDING = {
     "corrected": "a distortion of {distortion:.2f} per SD was taken off first (z = {evidence:.1f})",
@@ -244,7 +246,9 @@ def _restores(tilt: Tilt, weights: np.ndarray) -> bool:
     return bool(size > _MIN_OVERLAP * rows.n and np.abs(gaps).max() < _BALANCED + 2.5 * noise)
 
 
-def check_population(problem: Problem, population: Matrix) -> Findings:
+def check_population(
+    problem: Problem, population: Matrix, shapes: Iterable[Shape] = ()
+) -> Findings:
     """Compare the sample with unlabelled rows that have the same terms."""
     name, n_rows = "population check", problem.x.n_rows
     sample = Sample(
@@ -253,7 +257,14 @@ def check_population(problem: Problem, population: Matrix) -> Findings:
     if not len(sample.columns):
         return Findings(name, abstained="there are too few rows")
     chosen = population.rows(some_rows(np.zeros(population.n_rows, dtype=int), _MAX_ROWS))
-    rows = Rows(sample, sample.standardised(chosen.columns(sample.term_positions)))
+
+    def terms_of(column: int) -> np.ndarray:
+        at = np.flatnonzero(problem.owner == column)
+        both = problem.x.columns(at).rows(sample.rows), chosen.columns(at)
+        return np.vstack([to_host(each.dense()) for each in both])
+
+    extras = [2 * shape.values(terms_of) for shape in shapes]
+    rows = Rows(sample, sample.standardised(chosen.columns(sample.term_positions)), extras)
     found, ambiguous = _search(rows)
     ratios = np.exp(found.log_ratio[: rows.n] - found.log_ratio[: rows.n].max())
     apart = np.mean(

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Shapes', 'Part', 'features', 'Rows', 'Tilt']
 
-# %% ../../nbs/bias/tilt.ipynb #619caa4e
-from collections.abc import Iterable
+# %% ../../nbs/bias/tilt.ipynb #c17b1abe
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -17,14 +17,16 @@ from scipy import special
 from ._sample import Sample, quick_fit
 from ..model._newton import newton
 
-# %% ../../nbs/bias/tilt.ipynb #7bafe96f
+# %% ../../nbs/bias/tilt.ipynb #6c8418a8
 _CURVED = 25  # columns that get a curve in the sample's own model
 
 
 class Shapes:
-    """The features of each column, and the sample's scores, for any standardised rows."""
+    """The features of each column, and the sample's model's `scores` for both tables' rows."""
 
-    def __init__(self, sample: Sample, population: np.ndarray) -> None:
+    def __init__(
+        self, sample: Sample, population: np.ndarray, extras: Sequence[np.ndarray]
+    ) -> None:
         self.sample, self.centres = sample, {}
         self.sorted = {int(t): np.sort(population[:, t]) for t in np.flatnonzero(~sample.is_flag)}
         for column in sample.columns:
@@ -35,7 +37,11 @@ class Shapes:
         kinds = np.append(
             np.zeros(sample.z.shape[1], dtype=int), np.arange(1, len(self.curved) + 1).repeat(3)
         )
-        self.coefficients = quick_fit(sample, self._design(sample.z), kinds)
+        for each in extras:
+            kinds = np.append(kinds, np.full(each.shape[1], kinds.max() + 1))
+        design = np.hstack([self._design(np.vstack([sample.z, population])), *extras])
+        self.coefficients = quick_fit(sample, design[: len(sample.z)], kinds)
+        self.scores = design @ self.coefficients[:-1] + self.coefficients[-1]
 
     def _polynomials(self, term: int, values: np.ndarray) -> np.ndarray:
         known = self.sorted[term]
@@ -76,9 +82,6 @@ class Shapes:
                 )
         return total
 
-    def scores(self, z: np.ndarray) -> np.ndarray:
-        return self._design(z) @ self.coefficients[:-1] + self.coefficients[-1]
-
 # %% ../../nbs/bias/tilt.ipynb #4178c7e3
 class Part(NamedTuple):
     """`shift` parts are in a, and `tie` parts in τ. A part with no columns is a constant."""
@@ -116,7 +119,7 @@ def features(
     )
     return 0.4 * (first[:, :, None] * second[:, None]).reshape(n_rows, -1)
 
-# %% ../../nbs/bias/tilt.ipynb #20fa14ef
+# %% ../../nbs/bias/tilt.ipynb #60a59bf1
 def _surprise(statistic: float, learned: np.ndarray) -> float:
     """−log p for a sum of squared normals whose variances are the eigenvalues of `learned`."""
     total, squares = max(np.trace(learned), 1e-9), max((learned * learned.T).sum(), 1e-18)
@@ -126,15 +129,17 @@ def _surprise(statistic: float, learned: np.ndarray) -> float:
 
 
 class Rows:
-    """The sample's rows and then the population's."""
+    """The sample's rows and then the population's. `extras` has the terms of curves and pairs."""
 
-    def __init__(self, sample: Sample, population: np.ndarray) -> None:
+    def __init__(
+        self, sample: Sample, population: np.ndarray, extras: Sequence[np.ndarray] = ()
+    ) -> None:
         self.sample, self.shapes, self.z = (
             sample,
-            Shapes(sample, population),
+            Shapes(sample, population, extras),
             np.vstack([sample.z, population]),
         )
-        self.scores, self.n = self.shapes.scores(self.z), len(sample.z)
+        self.scores, self.n = self.shapes.scores, len(sample.z)
         self.unit = sample.dispersion(self.scores[: self.n]) ** 0.5  # of τ
         self.is_population = np.arange(len(self.z)) >= self.n
         # Rows count by the share of a subject that each is. So do the population's.

@@ -290,7 +290,7 @@ class _Search:
             self.found[key], self.z = shape, np.c_[self.z, new]
             self.fitted, self.room = self.fitted | set(key), self.room - values.shape[1]
 
-# %% ../../nbs/selection/search.ipynb #b6e7555d
+# %% ../../nbs/selection/search.ipynb #6d84a009
 def _curves(search: _Search, bins: dict[int, np.ndarray]) -> list[Shape]:
     promise = np.max([_look_at_bins(list(bins.values()), score) for score in search.scores], axis=0)
     best = pd.Series(promise, list(bins)).nlargest(_TRIED)
@@ -318,12 +318,7 @@ def _pairs(search: _Search) -> list[Shape]:
     )
     features, owner = np.hstack(parts), np.repeat(np.arange(len(forms)), widths)
     promise = np.max([_look_at_products(features, owner, each) for each in search.scores], axis=0)
-    out = np.isin(columns, list(search.distorted))
-    allowed = (
-        (np.outer(widths, widths) <= _MAX_PAIR_TERMS)
-        & (columns[:, None] != columns)
-        & ~np.outer(out, out)
-    )
+    allowed = (np.outer(widths, widths) <= _MAX_PAIR_TERMS) & (columns[:, None] != columns)
     for first, second in (key for key in search.found if len(key) == 2):
         for one, other in product(
             np.flatnonzero(columns == first), np.flatnonzero(columns == second)
