@@ -16,8 +16,9 @@ from ._sample import Sample
 from .findings import Findings
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/table.ipynb #70603590
+# %% ../../nbs/bias/table.ipynb #61fb4ff6
 _CONVICT, _DOUBT, _CLEAR, _PLAIN = 0.75, 0.2, 0.01, 0.95
+_WITNESSES = 1 / 3
 
 
 def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | None:
@@ -44,7 +45,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #8b9ca11a
+# %% ../../nbs/bias/table.ipynb #799c08aa
 _FIGURES = (
     "given the label, its correlation with the likely causes is {observed:+.2f}, "
     "where a cause would show {expected:+.2f}"
@@ -72,17 +73,18 @@ def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
             break
         table.update(found.drop(index=list(settled), errors="ignore"))
         new = _convicted(found, settled)
-        cleared = found.index[found["probability"] < _CLEAR]
-        if new.empty and problem.family.n_scores > 2 and len(cleared) > 1:
-            new = _convicted(_one_pass(rest, bent=cleared), settled)
+        likely = found.index[found["probability"] < _CLEAR]
+        if new.empty and problem.family.n_scores > 2 and len(likely) > 1:
+            new = _convicted(_one_pass(rest, bent=likely), settled)
         if new.empty:
             break
         table.loc[new.index], tied = new, tied.union(new.index)
     chance, cause = table["probability"], table["cause"]
+    cleared = (chance < _CLEAR) & (cause > _PLAIN)
     tests = {
         "tied": table.index.isin(tied),
         "doubtful": (chance > 0.5) | ((chance > _DOUBT) & (table["evidence"] > 5)),
-        "stable": (chance < _CLEAR) & (cause > _PLAIN),
+        "stable": cleared & (cleared.sum() >= _WITNESSES * chance.drop(tied).count()),
         "unsettled": cause < 0.5,
     }
     table["verdict"] = np.select(list(tests.values()), list(tests), "unverified")

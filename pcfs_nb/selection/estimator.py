@@ -100,7 +100,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #cfaf72a1
+# %% ../../nbs/selection/estimator.ipynb #35c32a7e
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -160,6 +160,7 @@ class PCFS(TableSelector):
         The most solver steps, for the weights and for the lasso.
     memory_budget : int or str, optional
         The most memory to use beyond the input, such as "2GB". By default, what is free.
+        Parallel jobs of `stability_selection` and `reproduce` share it.
     device : str or torch.device
         "auto" picks CUDA for a table large enough to gain. Fitted attributes are always on the CPU.
     progress : bool
