@@ -13,33 +13,35 @@ from scipy import special, stats
 from ._effects import Effects, wald_p_values
 from .families import Family
 
-# %% ../../nbs/model/coefficients.ipynb #d4e00376
+# %% ../../nbs/model/coefficients.ipynb #2c7a9202
 def _given_selection(z: float, limit: float) -> tuple[float, float, float]:
     """The mean and the 95% limits of the true z-score."""
     grid = np.linspace(max(z - 8, 0), z + 8, 1601)
-    density = stats.norm.pdf(z - grid) / (special.ndtr(grid - limit) + special.ndtr(-grid - limit))
+    density = np.exp(-((z - grid) ** 2) / 2) / (
+        special.ndtr(grid - limit) + special.ndtr(-grid - limit)
+    )
     density /= density.sum()
     lower, upper = np.interp([0.025, 0.975], density.cumsum() - density / 2, grid)
     return float(grid @ density), float(lower), float(upper)
 
-# %% ../../nbs/model/coefficients.ipynb #8b2e7512
+# %% ../../nbs/model/coefficients.ipynb #11453209
 def shrinkage(effects: Effects, levels: pd.Series) -> pd.DataFrame:
     """For each column: its `statistic`, the `factor` on its effect, and those on its two margins.
 
     `levels` has the p-value that a column had to pass, if it was kept by a test.
     """
     columns, statistics, _ = effects.statistics()
-    table = pd.DataFrame(
-        {"statistic": statistics, "factor": 1.0, "inner": 1.0, "outer": 1.0}, columns
-    )
+    factors = np.ones((len(columns), 3))
     z_scores = -special.ndtri(effects.p_values().clip(upper=0.99) / 2)
     for column, level in levels.items():
         z, limit = z_scores[column], -special.ndtri(level / 2)
         if z < limit + 6:
             mean, lower, upper = _given_selection(z, min(z, limit))
-            factors = min(mean / z, 1), (mean - lower) / 1.96, (upper - mean) / 1.96
-            table.loc[column, ["factor", "inner", "outer"]] = factors
-    return table
+            at = columns.searchsorted(column)
+            factors[at] = min(mean / z, 1), (mean - lower) / 1.96, (upper - mean) / 1.96
+    return pd.DataFrame(
+        np.c_[statistics, factors], columns, ["statistic", "factor", "inner", "outer"]
+    )
 
 # %% ../../nbs/model/coefficients.ipynb #b308b95a
 def coefficient_table(
