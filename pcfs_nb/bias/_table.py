@@ -45,7 +45,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #799c08aa
+# %% ../../nbs/bias/table.ipynb #7f40a852
 _FIGURES = (
     "given the label, its correlation with the likely causes is {observed:+.2f}, "
     "where a cause would show {expected:+.2f}"
@@ -57,9 +57,10 @@ _WORDING["stable"] = "it competes with the other causes as a cause would"
 
 
 def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataFrame:
-    if found is None or (found["probability"] < 1 - _PLAIN).sum() < 2:
+    if found is None or (found["probability"] < 0.5).sum() < 2:
         return pd.DataFrame()
-    return found[(found["probability"] > _CONVICT) & ~found.index.isin(list(settled))]
+    needed = _CONVICT if (found["probability"] < 1 - _PLAIN).sum() >= 2 else _PLAIN
+    return found[(found["probability"] > needed) & ~found.index.isin(list(settled))]
 
 
 def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
