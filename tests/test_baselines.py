@@ -10,8 +10,7 @@ from scipy import optimize, sparse, stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from pcfs_nb.baselines._base import make_family
-from pcfs_nb.baselines._gsquared import NOTHING, GSquared
+from pcfs_nb.baselines._base import NOTHING, GSquared, make_family
 from pcfs_nb.baselines.bamb import BAMB
 from pcfs_nb.baselines.cvs import CVS
 from pcfs_nb.baselines.eamb import EAMB

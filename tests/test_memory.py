@@ -6,9 +6,8 @@ import pytest
 import torch
 from joblib import parallel_config
 
-from pcfs_nb.core import _memory
-from pcfs_nb.core._memory import Share, plan_workspace
-from pcfs_nb.core._parallel import _run, run_jobs
+from pcfs_nb.core import _resources
+from pcfs_nb.core._resources import Share, _run, plan_workspace, run_jobs
 from pcfs_nb.core.errors import MemoryBudgetError
 
 plan = partial(plan_workspace, 10e6, device=torch.device("cpu"))
@@ -16,7 +15,7 @@ plan = partial(plan_workspace, 10e6, device=torch.device("cpu"))
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_share_the_budget_and_what_is_free(backend, monkeypatch):
-    monkeypatch.setattr(_memory, "_free_memory", lambda: 80e6)  # as the parent measures it
+    monkeypatch.setattr(_resources, "_free_memory", lambda: 80e6)  # as the parent measures it
     with parallel_config(backend=backend, n_jobs=2):
         assert run_jobs(plan, [None, "60MB", "1GB"]) == [15e6, 10e6, 15e6]
         with pytest.raises(MemoryBudgetError, match=r"15 MB is allowed for each of 2.*fewer jobs"):
@@ -48,5 +47,5 @@ def test_a_containers_other_processes_count_against_its_limit(tmp_path, monkeypa
     (tmp_path / "memory").mkdir()
     (tmp_path / limit).write_text(f"{10**11}\n")
     (tmp_path / limit).with_name("memory.stat").write_text(usage.format(10**11 - 50_000_000))
-    monkeypatch.setattr(_memory, "_CGROUP", tmp_path)
+    monkeypatch.setattr(_resources, "_CGROUP", tmp_path)
     assert plan(None) == 15e6

@@ -4,7 +4,7 @@ import pytest
 from joblib import parallel_config
 
 from pcfs_nb import PCFS
-from pcfs_nb.core._parallel import run_jobs
+from pcfs_nb.core._resources import run_jobs
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.selection.stability import stability_selection

@@ -13,8 +13,7 @@ from sklearn.feature_selection import SelectKBest
 
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.experiments import _runner, _transfer_study
-from pcfs_nb.experiments._cache import fingerprint, remember
-from pcfs_nb.experiments._runner import Fit, Results, run_fits
+from pcfs_nb.experiments._runner import Fit, Results, fingerprint, remember, run_fits
 from pcfs_nb.experiments.studies import reproduce
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "experiments" / "results"

@@ -15,8 +15,8 @@ from pcfs_nb import occlusion_map, occlusion_trial
 from pcfs_nb.core._devices import seeded_torch, torch_rng
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.reporting.trial_report import write_trial_report
-from pcfs_nb.vision._fills import FILLS, cover, cover_cells
 from pcfs_nb.vision._inquiry import Inquiry
+from pcfs_nb.vision._masks import FILLS, cover, cover_cells
 from pcfs_nb.vision.heatmaps import load_map
 from pcfs_nb.vision.results import load_trial
 

@@ -16,9 +16,8 @@ from pcfs_nb import occlusion_trial
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.reporting.trial_plots import plot_examples
 from pcfs_nb.reporting.trial_report import write_trial_report
-from pcfs_nb.vision._fills import FILLS, cover
 from pcfs_nb.vision._inquiry import Inquiry
-from pcfs_nb.vision._masks import Part, placebo_masks
+from pcfs_nb.vision._masks import FILLS, Part, cover, placebo_masks
 from pcfs_nb.vision._outcomes import paired_shares
 from pcfs_nb.vision.results import load_trial
 from pcfs_nb.vision.trial import _PartCovers

@@ -6,7 +6,7 @@
 __all__ = ['BAMB']
 
 # %% ../../nbs/baselines/bamb.ipynb #99a0fb5e
-from ._blanket import Blanket, BlanketSelector, challenge_older
+from ._base import Blanket, BlanketSelector, challenge_older
 
 # %% ../../nbs/baselines/bamb.ipynb #9a84fc56
 class BAMB(BlanketSelector):

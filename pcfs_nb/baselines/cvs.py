@@ -10,8 +10,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ._base import DiscreteSelector, keep_first
-from ._gsquared import Codes, Flags, GSquared
+from ._base import Codes, DiscreteSelector, Flags, GSquared, keep_first
 from ..core.errors import InputError
 
 # %% ../../nbs/baselines/cvs.ipynb #4b60290b

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._base import DiscreteSelector, check_share
-from ._gsquared import Codes, Flags, Floats, GSquared
+from ._base import Codes, DiscreteSelector, Flags, Floats, GSquared, check_share
 
 # %% ../../nbs/baselines/eamb.ipynb #8fabe544
 class _Found(NamedTuple):

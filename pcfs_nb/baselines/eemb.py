@@ -6,7 +6,7 @@
 __all__ = ['EEMB']
 
 # %% ../../nbs/baselines/eemb.ipynb #2151ab91
-from ._blanket import Blanket, BlanketSelector, challenge_older, rebuild
+from ._base import Blanket, BlanketSelector, challenge_older, rebuild
 
 # %% ../../nbs/baselines/eemb.ipynb #6bcbb972
 def _grow(blanket: Blanket) -> None:

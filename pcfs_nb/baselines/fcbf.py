@@ -9,8 +9,7 @@ __all__ = ['FCBF']
 import numpy as np
 from scipy.stats import entropy
 
-from ._base import DiscreteSelector, check_share
-from ._gsquared import Codes, Flags, Floats, GSquared
+from ._base import Codes, DiscreteSelector, Flags, Floats, GSquared, check_share
 
 # %% ../../nbs/baselines/fcbf.ipynb #d1cbf2bf
 def _uncertainty(test: GSquared, entropies: Floats, a: Codes, b: int) -> Floats:

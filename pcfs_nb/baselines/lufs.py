@@ -15,11 +15,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils import Tags
 
-from ._base import check_count, check_share, keep_first
-from ._gsquared import Floats
+from ._base import Floats, check_count, check_share, keep_first
 from ..core.errors import InputError
+from ..data._columns import TableSelector
 from ..data._encoding import encode_table
-from ..data._selector import TableSelector
 
 # %% ../../nbs/baselines/lufs.ipynb #ca96ec65
 _MAX_SIDE = 10_000

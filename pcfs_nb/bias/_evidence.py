@@ -20,10 +20,10 @@ from ._population import check_population
 from ._sample import some_rows
 from ._table import check_table
 from .findings import Findings
-from ..core._matrix import as_matrix
+from ..core._devices import as_matrix
 from ..core.errors import InputError
+from ..data._columns import as_table, take_rows
 from ..data._encoding import Encoded
-from ..data._selector import as_table, take_rows
 from ..model._rows import Rows, one_for_each_row
 from ..model.problem import Problem
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..core._matrix import Matrix
+from ..core._devices import Matrix
 from ..model._covariance import to_host
 from ..model._newton import MAX_PARAMETERS, newton
 from ..model._penalised import null_fit, residuals_of

@@ -289,7 +289,7 @@ def load_xy(
     aside: Iterable[str | None] = (),
 ) -> "tuple[pd.DataFrame, pd.Series]":
     """The columns and the label in `file`, indexed by position among the file's data rows."""
-    from pcfs_nb.data._names import find_column
+    from pcfs_nb.data._layout import find_column
     from pcfs_nb.data.reading import describe_columns, read_table, split_target
 
     table = read_table(file, ignore=ignore or (), **reading.options)
@@ -316,7 +316,7 @@ def set_aside(
     X: "pd.DataFrame", y: "pd.Series", **roles: str | None
 ) -> "tuple[pd.DataFrame, dict[str, Any]]":
     """`X` without the columns that describe its rows, and those by the keyword they fill."""
-    from pcfs_nb.data._names import find_column
+    from pcfs_nb.data._layout import find_column
 
     names = {role: find_column(name, [*X.columns, y.name]) for role, name in roles.items() if name}
     if y.name in names.values():
@@ -348,7 +348,7 @@ def load_population(
 ) -> "pd.DataFrame | None":
     """The columns of `X` from `file`. Its layout is worked out afresh, but for the marks in use."""
     from pcfs_nb.data._columns import as_numbers
-    from pcfs_nb.data._names import find_column
+    from pcfs_nb.data._layout import find_column
 
     if file is None:
         return None

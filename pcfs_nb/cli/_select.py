@@ -42,7 +42,7 @@ def _word_or_number(text: str | None, flag: str, *words: str) -> str | float | N
 def _selector(
     X: "pd.DataFrame", paper: _Preset | None, keep: list[str] | None, **settings: Any
 ) -> "PCFS":
-    from pcfs_nb.data._names import find_columns
+    from pcfs_nb.data._layout import find_columns
     from pcfs_nb.selection.estimator import PCFS
 
     settings["always_keep"] = find_columns(keep, X.columns) if keep else None

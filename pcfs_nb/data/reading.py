@@ -17,10 +17,17 @@ import pyarrow.parquet as pq
 
 from ..core.errors import InputError
 from ._columns import column_kind
-from ._layout import find_table
-from ._names import find_column, find_columns, unique_names
-from ._rows import find_separator, sheet_rows, text_rows
-from ._sources import Source, check_size, decode, read_bytes, warn
+from ._layout import find_column, find_columns, find_table, unique_names
+from pcfs_nb.data._sources import (
+    Source,
+    check_size,
+    decode,
+    find_separator,
+    read_bytes,
+    sheet_rows,
+    text_rows,
+    warn,
+)
 from ._values import DOUBTED, read_values
 
 # %% ../../nbs/data/reading.ipynb #db43c9a7

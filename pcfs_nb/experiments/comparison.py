@@ -19,9 +19,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import r2_score, roc_auc_score
 
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
-from ..core._parallel import run_jobs
+from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
-from ..data._selector import as_table, take_rows
+from ..data._columns import as_table, take_rows
 from ..model._linear import LinearModel
 from ..model._newton import cross_validated_ridge
 from ..model._penalised import Loss, cross_validated_penalty

@@ -19,10 +19,14 @@ from matplotlib.figure import Figure
 
 from ..core._files import PathLike, atomic_path, check_output
 from ..core.errors import InputError, PCFSWarning
-from ._ablation_study import ablation_fits, ablation_outputs
 from ._methods import Lineup
 from ._runner import Fit, Method, run_fits
-from ._synthetic_study import synthetic_fits, synthetic_outputs
+from pcfs_nb.experiments._synthetic_study import (
+    ablation_fits,
+    ablation_outputs,
+    synthetic_fits,
+    synthetic_outputs,
+)
 from ._transfer_study import transfer_fits, transfer_outputs
 
 # %% ../../nbs/experiments/studies.ipynb #2c301abc

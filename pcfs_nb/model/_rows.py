@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..data._columns import as_numbers
-from ..data._selector import check_labels, encode_labels, max_classes
+from ..data._columns import as_numbers, check_labels, encode_labels, max_classes
 from .families import Binomial, Family, Gaussian, Multinomial
 
 # %% ../../nbs/model/rows.ipynb #21d68627

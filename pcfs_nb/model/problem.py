@@ -16,11 +16,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ..core._devices import Device
-from ..core._matrix import WORKSPACE, Matrix, as_matrix, as_vector, sums_by
+from ..core._devices import WORKSPACE, Device, Matrix, as_matrix, as_vector, sums_by
 from ..core.errors import InputError
+from ..data._columns import as_table, max_classes, take_rows
 from ..data._encoding import Encoded, encode_table
-from ..data._selector import as_table, max_classes, take_rows
 from ..data._shapes import Shape
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian

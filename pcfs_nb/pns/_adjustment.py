@@ -15,8 +15,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from ..core.errors import InputError
-from ._contrasts import Contrast
-from ._terms import Terms
+from ._terms import Contrast, Terms
 from .bounds import Bounds, _interval
 
 # %% ../../nbs/pns/adjustment.ipynb #487d0039

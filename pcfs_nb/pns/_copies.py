@@ -16,9 +16,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from ._adjustment import Logistic
-from ._contrasts import Overlap, contrasts, covariance
-from ._terms import Terms, spans
-from ._threshold import logistic_evidence
+from ._summary import logistic_evidence
+from ._terms import Overlap, Terms, contrasts, covariance, spans
 
 # %% ../../nbs/pns/copies.ipynb #64c8dd23
 class _Regression:

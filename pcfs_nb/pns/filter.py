@@ -18,14 +18,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core._devices import RandomState, numpy_rng
 from ..core.errors import InputError
+from ..data._columns import TableSelector
 from ..data._encoding import spell
-from ..data._selector import TableSelector
 from ._adjustment import CrossFitted, Logistic, OutcomeModel, outcome_codes
-from ._contrasts import contrasts, smallest_group, written
 from ._copies import find_copies
-from ._summary import BOUNDS, tested_rows, untested_rows
-from ._terms import Terms, make_terms, some
-from ._threshold import logistic_evidence, refit_evidence
+from pcfs_nb.pns._summary import (
+    BOUNDS,
+    logistic_evidence,
+    refit_evidence,
+    tested_rows,
+    untested_rows,
+)
+from ._terms import Terms, contrasts, make_terms, smallest_group, some, written
 
 # %% ../../nbs/pns/filter.ipynb #6ae93ed7
 class PNSFilter(TableSelector):

@@ -17,17 +17,22 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..core._devices import RandomState, numpy_rng
 from ..core.errors import InputError, PCFSWarning
+from ..data._columns import as_table, check_labels, encode_labels, take_rows
 from ..data._encoding import count_terms
-from ..data._names import find_columns
-from ..data._selector import as_table, check_labels, encode_labels, take_rows
+from ..data._layout import find_columns
 from ..model._rows import check_weights, one_for_each_row
 from ._adjustment import outcome_codes
-from ._conditions import Condition, column_names, read_condition
-from ._contrasts import SMALLEST_GROUP, written
-from ._estimates import Sample, estimate
-from ._matching import design, predict_both_ways
-from ._terms import Terms, column_of, make_terms, some, suspect_values
-from ._wording import sentence
+from ._conditions import Condition, column_names, read_condition, sentence
+from ._estimates import Sample, design, estimate, predict_both_ways
+from pcfs_nb.pns._terms import (
+    SMALLEST_GROUP,
+    Terms,
+    column_of,
+    make_terms,
+    some,
+    suspect_values,
+    written,
+)
 from .uncertainty import _tail
 
 # %% ../../nbs/pns/table.ipynb #a485b541

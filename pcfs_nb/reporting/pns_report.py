@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..core._files import PathLike
-from ..pns._wording import CAUTION, MEANING, column_table, condition_tables
+from ..pns._conditions import CAUTION, MEANING, column_table, condition_tables
 from ..pns.filter import PNSFilter
 from ._page import Block, write_page
 from .pns_plots import _rows, _size, plot_bounds

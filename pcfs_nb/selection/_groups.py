@@ -12,7 +12,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor, nn
 
-from ..core._matrix import Matrix, bag_sums, sums_by
+from ..core._devices import Matrix, bag_sums, sums_by
 from ..model.problem import Problem
 
 # %% ../../nbs/selection/groups.ipynb #8c3d8614

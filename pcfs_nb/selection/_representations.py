@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core._matrix import Matrix
+from ..core._devices import Matrix
 from ..core.errors import InputError
 
 # %% ../../nbs/selection/representations.ipynb #5f43b3f2

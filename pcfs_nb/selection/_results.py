@@ -22,17 +22,15 @@ from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
 from ..data._encoding import Encoded
 from ..data._shapes import Shape
-from ..model._coefficients import coefficient_table, shrinkage
-from ..model._effects import Effects
+from ..model._effects import Effects, coefficient_table, shrinkage
 from ..model._newton import MAX_PARAMETERS, plain_effects
 from ..model._repeats import Repeats
 from ..model._rows import Rows
 from ..model.problem import Problem
 from . import _wording as wording
-from ._curves import along, curve_lines, table_lines
-from ._diagnostics import standardised_differences, weight_warning
-from ._leaks import Leak
-from ._twins import Twin
+from ._search import along, curve_lines, table_lines
+from ._twins import Leak, Twin
+from ._weighing import standardised_differences, weight_warning
 from .loop import Round
 
 # %% ../../nbs/selection/results.ipynb #115f55ed

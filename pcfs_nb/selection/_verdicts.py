@@ -14,8 +14,8 @@ import pandas as pd
 from ..bias._evidence import CONVICTED
 from ..bias.findings import Findings
 from ..data._encoding import Column
-from ._diagnostics import effective_sample_size
 from ._twins import Twin
+from ._weighing import effective_sample_size
 from .loop import Round
 
 # %% ../../nbs/selection/verdicts.ipynb #ae7888f1

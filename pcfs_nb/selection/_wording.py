@@ -21,9 +21,8 @@ from ..data._shapes import Shape
 from ..model._repeats import Repeats
 from ..model._rows import Rows
 from ..model.problem import Problem
-from ._leaks import Leak
 from ._search import SHORTLIST
-from ._twins import Twin
+from ._twins import Leak, Twin
 
 # %% ../../nbs/selection/wording.ipynb #c80e22c6
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:

@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core._devices import Device, RandomState, numpy_rng, plain_torch
-from ..core._matrix import as_matrix
+from ..core._devices import Device, RandomState, as_matrix, numpy_rng, plain_torch
 from ..core.errors import InputError
-from ..model._solver import Solution, minimize
+from ..model._penalised import Solution, minimize
 from ..model.problem import Problem, _as_problem
 from ._groups import Groups, TensorMap
 

@@ -33,10 +33,10 @@ from pcfs_nb.core._devices import (
     plain_torch,
     resolve_device,
 )
-from ..core._memory import plan_workspace
+from ..core._resources import plan_workspace
 from ..core.errors import InputError
+from ..data._columns import TableSelector, take_rows
 from ..data._encoding import encode_table
-from ..data._selector import TableSelector, take_rows
 from ..model._covariance import to_host
 from ..model._effects import LEVEL
 from ..model._repeats import find_repeats
@@ -44,9 +44,6 @@ from ..model._rows import read_rows
 from ..model.families import Family
 from ..model.problem import Problem, _assemble
 from . import _wording as wording
-from ._diagnostics import effective_sample_size
-from ._footprint import fixed_bytes
-from ._leaks import find_leaks
 from pcfs_nb.selection._results import (
     FORMAT_VERSION,
     Study,
@@ -61,10 +58,15 @@ from pcfs_nb.selection._results import (
     summary,
 )
 from ._search import STRAIGHT_SHARE, find_shapes
-from ._settings import check_settings, column_positions
-from ._twins import find_twins
+from ._settings import check_settings, column_positions, fixed_bytes
+from ._twins import find_leaks, find_twins
 from ._verdicts import history, judge, with_twins
-from ._weighing import Weigher, changed_by_weights, in_fixed_order
+from pcfs_nb.selection._weighing import (
+    Weigher,
+    changed_by_weights,
+    effective_sample_size,
+    in_fixed_order,
+)
 from .loop import Round, progressive_selection
 
 # %% ../../nbs/selection/estimator.ipynb #37814008

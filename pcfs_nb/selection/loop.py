@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 from ..core._devices import RandomState, numpy_rng, plain_torch
-from ..core._progress import track
+from ..core._resources import track
 from ..core.errors import InputError
 from ..model._effects import LEVEL, choose, lasso_effects
 from ..model._penalised import Fit, cross_validated_penalty, noise_penalty

@@ -21,9 +21,8 @@ from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
 from ..core.errors import PCFSWarning
-from ..data._selector import TableEstimator
-from ..model._fallback import Fallback
-from ..model._linear import LinearModel, read_model, write_model
+from ..data._columns import TableEstimator
+from ..model._linear import Fallback, LinearModel, read_model, write_model
 from ..model._newton import cross_validated_ridge
 from ..model.problem import Problem
 from . import _wording as wording

@@ -20,8 +20,8 @@ from ..core._devices import Device, resolve_device
 from ..core._files import PathLike
 from ..core.errors import InputError, PCFSWarning
 from ._arrays import some
-from ._fills import Fill, check_fill
 from ._inquiry import Inquiry
+from ._masks import Fill, check_fill
 from .cnn import CNN, _digests, load_cnn, train_cnn
 from .exported import Exported, load_exported
 from .heatmaps import OcclusionMap

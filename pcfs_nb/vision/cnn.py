@@ -24,7 +24,7 @@ from torch.nn import functional
 
 from ..core._devices import Device, RandomState, numpy_rng, resolve_device, torch_rng
 from ..core._files import PathLike, atomic_path, check_output
-from ..core._progress import track
+from ..core._resources import track
 from ..core.errors import InputError
 from ._arrays import as_tensor, batches, check_channels_first, check_count, to_device
 

@@ -23,7 +23,7 @@ from ..core._devices import Device, resolve_device, torch_rng
 from ..core._files import PathLike
 from ..core.errors import InputError
 from ._arrays import check_channels_first, check_count, some, to_device
-from ._scoring import as_scores, steady_scores
+from ._inquiry import as_scores, steady_scores
 from .pretrained import _find_classes
 
 # %% ../../nbs/vision/exported.ipynb #2537f978

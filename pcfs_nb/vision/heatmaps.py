@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OcclusionMap', 'load_map']
 
-# %% ../../nbs/vision/heatmaps.ipynb #9411c1ca
+# %% ../../nbs/vision/heatmaps.ipynb #88ffca83
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,20 +20,66 @@ from ..core._files import PathLike, atomic_path
 from ..core.errors import InputError
 from ..pns.bounds import Interval
 from ..pns.uncertainty import share_interval
+from ._arrays import as_tensor, check_channels_first
 from ._outcomes import paired_shares, readable_tables
-from ._overlay import overlay
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/vision/heatmaps.ipynb #8973b0c5
+# %% ../../nbs/vision/heatmaps.ipynb #0f5a9f4b
+#| export
+
+# %% ../../nbs/vision/heatmaps.ipynb #a12a67b4
+def _grey(picture: Any) -> NDArray[np.float32]:
+    values = as_tensor(picture)
+    if values.ndim != 3:
+        raise InputError(
+            f"picture must have shape (channels, height, width), not {tuple(values.shape)}."
+        )
+    check_channels_first(values.shape)
+    return values.cpu().float().mean(0).numpy()
+
+# %% ../../nbs/vision/heatmaps.ipynb #3edd5e0f
+def _overlay(
+    values: NDArray[np.float64],
+    row_edges: list[int],
+    column_edges: list[int],
+    *,
+    label: str,
+    top: float,
+    marked: NDArray[np.bool_],
+    picture: Any = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw a value for each cell over `picture`, with a dot on the `marked` cells."""
+    import matplotlib.pyplot as plt
+    from matplotlib.colors import ListedColormap
+
+    ax = ax or plt.subplots(figsize=(4.4, 3.6), layout="constrained")[1]
+    width, height = column_edges[-1], row_edges[-1]
+    if picture is not None:
+        ax.imshow(_grey(picture), cmap="gray", extent=(0, width, height, 0), alpha=0.55)
+    colours = plt.get_cmap("YlOrRd")(np.linspace(0.15, 1, 256))
+    colours[:, 3] = 0.85 * np.linspace(0, 1, 256) ** 0.5
+    scale: dict[str, Any] = {"cmap": ListedColormap(colours), "vmin": 0, "vmax": top or 1}
+    mesh = ax.pcolormesh(column_edges, row_edges, values, **scale)
+    x, y = (np.convolve(edges, [0.5, 0.5], "valid") for edges in (column_edges, row_edges))
+    size = min(6, 60 / max(values.shape))
+    for flags, marker in ((marked, "o"), (np.isnan(values), "_")):
+        rows, columns = np.nonzero(flags)
+        ax.plot(x[columns], y[rows], marker, color="white", mec="black", ms=size)
+    ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", title=label, xlabel="pixels")
+    ax.figure.colorbar(mesh, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+    return ax
+
+# %% ../../nbs/vision/heatmaps.ipynb #511e6bb0
 def _p_values(lost: NDArray[np.bool_]) -> NDArray[np.float64]:
     shares = lost.mean((1, 2))
     telling = lost[(shares > 0) & (shares < 1)]
     tail = binom.sf(telling.sum(0) - 1, len(telling), telling.mean() if len(telling) else 0)
     return np.minimum(tail * lost[0].size, 1)
 
-# %% ../../nbs/vision/heatmaps.ipynb #9947af92
+# %% ../../nbs/vision/heatmaps.ipynb #b0a19a63
 _FORMAT_VERSION = 1
 _DETAILS = ("row_edges", "column_edges", "target", "confidence", "settings", "warnings")
 _CELLS_LISTED = 5
@@ -151,7 +197,7 @@ class OcclusionMap:
         -------
         Axes
         """
-        return overlay(
+        return _overlay(
             self._share(measure),
             self.row_edges,
             self.column_edges,
@@ -232,7 +278,7 @@ class OcclusionMap:
         blocks = [f"{heading}\n{table.to_string()}" for heading, table in self._tables().items()]
         return "\n\n".join([self._lead(), *blocks, *(f"Warning: {w}" for w in self.warnings)])
 
-# %% ../../nbs/vision/heatmaps.ipynb #49b44687
+# %% ../../nbs/vision/heatmaps.ipynb #8d0a3362
 def load_map(path: PathLike) -> OcclusionMap:
     """Read a map back.
 

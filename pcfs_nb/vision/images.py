@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..core._files import PathLike
-from ..core._progress import track
+from ..core._resources import track
 from ..core.errors import InputError, PCFSWarning
 from ._arrays import check_count, some
 

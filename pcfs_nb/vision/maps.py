@@ -20,8 +20,8 @@ from ..core._devices import Device
 from ..core.errors import InputError, PCFSWarning
 from ..pns.uncertainty import share_interval
 from ._arrays import check_count
-from ._fills import Fill, check_fill, cover_cells, describe_fill
 from ._inquiry import Inquiry
+from ._masks import Fill, check_fill, cover_cells, describe_fill
 from .heatmaps import OcclusionMap
 
 # %% ../../nbs/vision/maps.ipynb #e69f942f

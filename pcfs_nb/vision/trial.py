@@ -20,9 +20,8 @@ from ..core._devices import Device, RandomState, numpy_rng
 from ..core.errors import InputError, PCFSWarning
 from ..pns.uncertainty import share_interval
 from ._arrays import some, to_device
-from ._fills import Fill, check_fill, cover, describe_fill
 from ._inquiry import Inquiry
-from ._masks import Masks, Part, placebo_masks
+from ._masks import Fill, Masks, Part, check_fill, cover, describe_fill, placebo_masks
 from .results import Trial
 
 # %% ../../nbs/vision/trial.ipynb #776ae17e
