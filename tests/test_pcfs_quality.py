@@ -106,6 +106,22 @@ def test_small_collinear_tables_keep_something_that_predicts(load):
     assert LinearDiscriminantAnalysis().fit(kept, y).score(kept, y) > 0.92
 
 
+def with_coin(path, target, positive, n_rows=None):
+    X = pd.read_csv(path, sep=None, engine="python", nrows=n_rows)
+    y, rng = X.pop(target).isin(positive).to_numpy(), np.random.default_rng(0)
+    coin = rng.random(len(y)) < 0.5
+    rows = (coin == y) | (rng.random(len(y)) < 0.15 / 0.85)
+    return X.assign(coin=coin)[rows], y[rows]
+
+
+def test_planted_coin_in_a_quarter_of_adult_is_dropped_or_warned_of(data_dir):
+    X, y = with_coin(data_dir / "tables" / "adult_train.csv", "income", [">50K"], 8000)
+    selector = PCFS(random_state=0).fit(X, y)
+    coin = selector.summary().loc["coin"]
+    assert "tied with probability" in coin.evidence and coin.verdict in ("tied", "unverified")
+    assert not coin.selected or any("coin" in each for each in selector.warnings_)
+
+
 @pytest.mark.parametrize(
     ("file", "target", "positive"),
     [
@@ -115,11 +131,8 @@ def test_small_collinear_tables_keep_something_that_predicts(load):
     ],
 )
 def test_planted_coin_is_dropped_from_real_tables(data_dir, file, target, positive):
-    X = pd.read_csv(data_dir / "tables" / file, sep=None, engine="python", nrows=8000)
-    y, rng = X.pop(target).isin(positive).to_numpy(), np.random.default_rng(0)
-    coin = rng.random(len(y)) < 0.5
-    rows = (coin == y) | (rng.random(len(y)) < 0.15 / 0.85)
-    plain, planted = (PCFS(random_state=0).fit(t[rows], y[rows]) for t in (X, X.assign(coin=coin)))
+    X, y = with_coin(data_dir / "tables" / file, target, positive)
+    plain, planted = (PCFS(random_state=0).fit(t, y) for t in (X.drop(columns="coin"), X))
     assert planted.summary().reason["coin"] == "tied to the label"
     assert plain.support_.sum() >= 3 and (plain.support_ & ~planted.support_[:-1]).sum() <= 1
 

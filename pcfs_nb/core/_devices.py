@@ -125,7 +125,7 @@ class _SparseProduct:
     def __call__(self, other: Tensor) -> Tensor:
         return bag_sums(self.index, other, self.starts, self.data)
 
-# %% ../../nbs/core/devices.ipynb #66f05355
+# %% ../../nbs/core/devices.ipynb #ab12992c
 WORKSPACE = 256 * 2**20
 
 
@@ -201,7 +201,7 @@ class Matrix:
         if self.is_sparse:
             variance = self._like(self.values.power(2)).transposed_times(shares)[:, 0] - mean**2
         else:
-            parts = [shares[at, 0] @ (block.values - mean) ** 2 for at, block in self.blocks()]
+            parts = [shares[at, 0] @ (block.values - mean).square_() for at, block in self.blocks()]
             variance = torch.stack(parts).sum(0)
         return mean, variance.clamp(min=0).sqrt()
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_host', 'Design', 'Local', 'is_exact', 'degrees_of_freedom', 'sandwich']
 
-# %% ../../nbs/model/covariance.ipynb #3ed62ebe
+# %% ../../nbs/model/covariance.ipynb #ed2d0f88
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ._penalised import Fit
 from .problem import Problem
 
-# %% ../../nbs/model/covariance.ipynb #56d64f9e
+# %% ../../nbs/model/covariance.ipynb #e009d977
 _SMALL = 2**22  # cells
 
 
@@ -50,7 +49,9 @@ class Design:
             self.problem.family.n_scores,
         )
         for at, block in self.problem.x.blocks(max(self.width, k) * k):
-            yield at, functional.pad((block.dense() - mean).div_(spread), (0, 1), value=1)
+            z = mean.new_ones(self.width, block.n_rows).T  # column by column, as the table is
+            z[:, :-1].copy_(block.dense()).sub_(mean).div_(spread)
+            yield at, z
 
     @cached_property
     def _held(self) -> list[tuple[slice, Tensor]]:

@@ -60,14 +60,14 @@ def _summed_loss(local: Local) -> float:
 def _faint_prior(design: Design) -> float:
     return (1e-10 if design.precise else 1e-6) * design.problem.x.n_rows
 
-# %% ../../nbs/model/newton.ipynb #311f2b39
+# %% ../../nbs/model/newton.ipynb #8a4e1dc5
 def _log_determinant_slope(local: Local, inverse: np.ndarray) -> np.ndarray:
     design, family, total = local.design, local.design.problem.family, np.zeros(len(inverse))
     count = len(inverse) // design.width
     parts = design.tensor(inverse).reshape(count, design.width, count * design.width)
     for at, z in design.blocks():
         leverage = torch.stack(
-            [((z @ part).unflatten(1, (count, -1)) * z[:, None]).sum(2) for part in parts], 1
+            [((part.T @ z.T).unflatten(0, (count, -1)) * z.T).sum(1).T for part in parts], 1
         )
         with torch.enable_grad():
             scores = local.scores[at].clone().requires_grad_()
@@ -129,7 +129,7 @@ def plain_effects(problem: Problem) -> Effects:
         degrees_of_freedom(problem),
     )
 
-# %% ../../nbs/model/newton.ipynb #87ccbf0c
+# %% ../../nbs/model/newton.ipynb #9e25ca99
 class _Slopes:
     """`Local.slopes`, with the costly H kept until the rows' curvature has changed by a fifth."""
 
@@ -137,8 +137,9 @@ class _Slopes:
     hessian: np.ndarray
 
     def __call__(self, local: Local) -> tuple[np.ndarray, np.ndarray]:
-        family, before = local.design.problem.family, self.variance
-        variance = family.variance(family.mean(local.scores))
+        problem, before = local.design.problem, self.variance
+        variance = problem.family.variance(problem.family.mean(local.scores))
+        variance = variance * problem.weights[:, None]
         if before is not None and (variance - before).abs().sum() < 0.2 * variance.sum():
             return local.gradient(), self.hessian
         self.variance, (gradient, self.hessian) = variance, local.slopes()
@@ -158,6 +159,9 @@ def ridge_solver(
     units = np.tile(np.append(problem.x.n_rows * relative / design.spread**2, 0), n_scores)
 
     slopes = _Slopes() if rough else Local.slopes
+    tolerance = 1.0 if rough else design.tolerance * (1e-4 if design.precise else 1)
+    if problem.subjects is not None:  # a subject's further rows add loss, and no precision
+        tolerance *= problem.x.n_rows / (problem.subjects.max() + 1)
 
     def solve(strength: float, start: Fit | None) -> Fit:
         stiffness = strength * units + _faint_prior(design)
@@ -169,11 +173,7 @@ def ridge_solver(
             return value, gradient + stiffness * point, hessian + np.diag(stiffness)
 
         theta = design.scale(start or null_fit(problem))
-        point, converged = newton(
-            evaluate,
-            theta.T.ravel(),
-            1.0 if rough else design.tolerance * (1e-4 if design.precise else 1),
-        )
+        point, converged = newton(evaluate, theta.T.ravel(), tolerance)
         return design.unscale(point.reshape(n_scores, -1).T, converged)
 
     return solve

@@ -169,7 +169,7 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/selection/search.ipynb #b501b60e
+# %% ../../nbs/selection/search.ipynb #9cea9a23
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
 _SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
 STRAIGHT_SHARE = 0.9  # of the error rate
@@ -240,13 +240,11 @@ class _Search:
         """Sets of rows that agree in the shape's columns, and in those that go with them most."""
         cells = _codes(np.hstack([self.terms(j) for j in shape.columns]))
         others = {j: codes for j, codes in self.levels.items() if j not in shape.columns}
+        alone = {j: _entropy(codes) for j, codes in others.items()}
         while others and cells.max() < _CELLS:
-            split = {j: pd.factorize(cells * _CELLS + codes)[0] for j, codes in others.items()}
-            best = min(
-                others, key=lambda j: _entropy(split[j]) - _entropy(cells) - _entropy(others[j])
-            )
-            cells = split[best]
-            del others[best]
+            width = cells.max() + 1
+            best = min(others, key=lambda j: _entropy(others[j] * width + cells) - alone[j])
+            cells = pd.factorize(others.pop(best) * width + cells)[0]
         return cells
 
     def design_effect(self, shape: Shape) -> float:
