@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #a59a73f8
+# %% ../../nbs/selection/estimator.ipynb #4ff01355
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -33,14 +33,14 @@ from pcfs_nb.core._devices import (
     plain_torch,
     resolve_device,
 )
-from ..core._resources import plan_workspace
+from ..core._resources import plan_workspace, threads_for
 from ..core.errors import InputError
 from ..data._columns import TableSelector, take_rows
 from ..data._encoding import encode_table
 from ..model._covariance import to_host
 from ..model._effects import LEVEL
 from ..model._repeats import find_repeats
-from ..model._rows import read_rows
+from ..model._rows import Rows, read_rows
 from ..model.families import Family
 from ..model.problem import Problem, _assemble
 from . import _wording as wording
@@ -102,7 +102,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #35c32a7e
+# %% ../../nbs/selection/estimator.ipynb #05b2917a
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
@@ -410,12 +410,20 @@ class PCFS(TableSelector):
         population: Any = None,
     ) -> Study:
         """Fit, and record the doubts without raising them."""
-        settings = self.get_params(deep=False)
-        check_settings(settings)
+        check_settings(self.get_params(deep=False))
         for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
             self.__dict__.pop(name, None)
         table = self._check_table(X, reset=True)
         rows = read_rows(y, table.shape[0], self.task, sample_weight, groups)
+        with threads_for(table):
+            study = self._study(table, rows, groups is not None, environments, population)
+            self._store(study)
+        return study
+
+    def _study(
+        self, table: Any, rows: Rows, grouped: bool, environments: Any, population: Any
+    ) -> Study:
+        settings = self.get_params(deep=False)
         device, protected = resolve_device(device_for(self.device, table)), self._protected(table)
 
         def plan(table: Any) -> int:
@@ -428,7 +436,7 @@ class PCFS(TableSelector):
         table = take_rows(table, rows.used)
         encoded = encode_table(table, first=protected, weights=rows.weights, tame=True)
         problem = _assemble(encoded, rows, device, plan(encoded.values))
-        repeats = find_repeats(table, encoded, problem) if groups is None else None
+        repeats = None if grouped else find_repeats(table, encoded, problem)
         if repeats and repeats.certain:
             problem = replace(problem, subjects=repeats.subjects)
         copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
@@ -483,9 +491,7 @@ class PCFS(TableSelector):
             twins,
             changed,
         )
-        study = study._replace(leaks=find_leaks(study.for_folds, encoded.encoder, shapes.values()))
-        self._store(study)
-        return study
+        return study._replace(leaks=find_leaks(study.for_folds, encoded.encoder, shapes.values()))
 
     def _announce(self) -> None:
         for message, category in self._doubts:

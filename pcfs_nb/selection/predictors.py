@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #82eb953d
+# %% ../../nbs/selection/predictors.ipynb #c067c98b
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,16 +20,18 @@ from ..bias._evidence import CONVICTED, corrected
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
+from ..core._resources import threads_for
 from ..core.errors import PCFSWarning
 from ..data._columns import TableEstimator
 from ..model._linear import Fallback, LinearModel, read_model, write_model
 from ..model._newton import cross_validated_ridge
+from ..model._penalised import Fit
 from ..model.problem import Problem
 from . import _wording as wording
 from ._results import Study, input_doubts
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #a04b6ad6
+# %% ../../nbs/selection/predictors.ipynb #2706b99f
 class _Predictor(TableEstimator):
     _task: ClassVar[str]
 
@@ -97,14 +99,18 @@ class _Predictor(TableEstimator):
         }
         problem = problem._with_shapes(usable)
         encoder = replace(study.encoded.encoder, shapes=tuple(study.shapes.values()))
-        fit, strength = cross_validated_ridge(problem, numpy_rng(self.random_state))
+        fit, strength = self._ridge(problem)
         self.selector_ = selector
         named = hasattr(selector, "feature_names_in_")
         model = LinearModel.of(fit, problem, encoder, study.rows.classes, strength, named)
         if usable:
-            straight = cross_validated_ridge(problem._straight(), numpy_rng(self.random_state))[0]
+            straight = self._ridge(problem._straight())[0]
             model = replace(model, fallback=Fallback.of(straight, problem))
         return self._adopt(model)
+
+    def _ridge(self, problem: Problem) -> tuple[Fit, float]:
+        with threads_for(problem.x.values):
+            return cross_validated_ridge(problem, numpy_rng(self.random_state))
 
     def _adopt(self, model: LinearModel) -> Self:
         recipes = model.encoder.recipes
