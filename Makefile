@@ -10,10 +10,10 @@ SERIAL := OMP_NUM_THREADS=1
 
 export PATH := $(BIN):$(PATH)
 
-.PHONY: help demo test test-slow lint notebooks pytest export lab docs bench setup clean
+.PHONY: help demo test test-slow test-layout lint notebooks pytest export lab docs bench setup clean
 
 help:
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/.runtime ## see PCFS drop the biased columns that a lasso keeps
 	@"$(BIN)/pcfs" demo
@@ -45,6 +45,9 @@ lab: setup ## open the notebooks in JupyterLab
 docs: setup ## build the site in _docs and check its links (needs Quarto and npm)
 	"$(BIN)/python" tools/build_site.py
 	"$(BIN)/python" tools/check_links.py _docs
+
+test-layout: docs ## build the site, then check it and the reports in Chromium at two widths
+	$(SERIAL) "$(BIN)/pytest" --quiet -m browser tests/test_layout.py $(ARGS)
 
 bench: $(VENV)/.bench ## time PCFS beside its peers; pass flags as ARGS="--device cuda"
 	"$(BIN)/python" benchmarks/speed.py $(ARGS)
