@@ -7,24 +7,29 @@ async ({ tablesMayScroll }) => {
 
   const found = new Set();
   const quote = (element) => {
-    const text = (element.querySelector("annotation") ?? element).textContent;
+    const text = element.alt ?? (element.querySelector("annotation") ?? element).textContent;
     return `"${text.trim().replace(/\s+/g, " ").slice(0, 70)}"`;
   };
-  const KINDS = { "pre": "code", ".katex": "equation", "table": "table" };
+  const KINDS = { "pre": "code", ".katex": "equation", "table": "table", "img": "image" };
   const name = (element) => {
     const selectors = Object.keys(KINDS);
-    const selector =
-      selectors.find((each) => element.closest(each)) ??
-      selectors.find((each) => element.querySelector(each));
-    return `${KINDS[selector] ?? "text"} ${quote(element.closest(selector ?? "*") ?? element)}`;
+    const subject = element.closest(selectors.join()) ?? element.querySelector(selectors.join());
+    const kind = KINDS[selectors.find((each) => subject?.matches(each))];
+    return `${kind ?? "text"} ${quote(subject ?? element)}`;
   };
 
   const page = document.documentElement;
+  const content = document.querySelector("main") ?? document.body;
+  const isBoxed = ({ parentElement: parent }) =>
+    parent !== content && (getComputedStyle(parent).overflowX !== "visible" || isBoxed(parent));
+
   if (page.scrollWidth > page.clientWidth) {
-    found.add(`the page is ${page.scrollWidth - page.clientWidth} px wider than the window`);
+    const spills = (each) => each.getBoundingClientRect().left + each.scrollWidth > page.clientWidth;
+    const last = [...content.querySelectorAll("*")].findLast((each) => spills(each) && !isBoxed(each));
+    const excess = page.scrollWidth - page.clientWidth;
+    found.add(`the page is ${excess} px wider than the window${last ? `: see ${name(last)}` : ""}`);
   }
 
-  const content = document.querySelector("main") ?? document.body;
   for (const element of [content, ...content.querySelectorAll("*")]) {
     // KaTeX draws with boxes that it clips on purpose, so only the whole equation is measured.
     if (element.parentElement.closest(".katex, svg") || element.clientWidth < 2) continue;
@@ -52,12 +57,8 @@ async ({ tablesMayScroll }) => {
     const box = element.getBoundingClientRect();
     const beyond = Math.round(Math.max(left - box.left, box.right - right));
     if (box.width && beyond > SLACK && !isBoxed(element)) {
-      found.add(`${element.alt ? `image "${element.alt}"` : name(element)} sticks out by ${beyond} px`);
+      found.add(`${name(element)} sticks out by ${beyond} px`);
     }
-  }
-  function isBoxed(element) {
-    const parent = element.parentElement;
-    return parent !== content && (getComputedStyle(parent).overflowX !== "visible" || isBoxed(parent));
   }
 
   for (const maths of content.querySelectorAll(".math")) {
@@ -66,7 +67,8 @@ async ({ tablesMayScroll }) => {
     }
   }
   [...document.images].forEach((image, number) => {
-    if (!image.alt.trim()) found.add(`image ${number + 1} has no alt text`);
+    const file = image.src.startsWith("data:") ? "" : ` (${image.src.split("/").pop()})`;
+    if (!image.alt.trim()) found.add(`image ${number + 1}${file} has no alt text`);
   });
   return [...found];
 }

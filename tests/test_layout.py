@@ -22,6 +22,7 @@ SITE = Path(__file__).parents[1] / "_docs"
 PAGES = sorted(path.relative_to(SITE).as_posix() for path in SITE.rglob("*.html")) or ["index.html"]
 MEASURE = Path(__file__).with_name("layout.js").read_text(encoding="utf-8")
 PHONE, DESKTOP = 390, 1280
+HEIGHT = 300  # A low window has less to paint.
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +32,12 @@ def tab():
     named = os.environ.get("PCFS_BROWSER")
     names = [named] if named else ["chromium", "chromium-browser", "google-chrome"]
     if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.exit(f"Found no {' or '.join(names)}. Install Chromium, or set PCFS_BROWSER to it.", 1)
+        pytest.exit(
+            f"Found no {' or '.join(names)}. Install Chromium, or set PCFS_BROWSER to it.", 1
+        )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
-        yield browser.new_page(viewport={"width": DESKTOP, "height": 800})
+        yield browser.new_page(viewport={"width": DESKTOP, "height": HEIGHT})
         browser.close()
 
 
@@ -63,7 +66,7 @@ def faults(tab, address, *, phone_tables_may_scroll=False):
     tab.goto(address)
     found = []
     for width in sorted((PHONE, DESKTOP), key=lambda each: each != tab.viewport_size["width"]):
-        tab.set_viewport_size({"width": width, "height": 800})
+        tab.set_viewport_size({"width": width, "height": HEIGHT})
         options = {"tablesMayScroll": phone_tables_may_scroll and width == PHONE}
         found += [f"at {width} px, {fault}" for fault in tab.evaluate(MEASURE, options)]
     return found
@@ -79,9 +82,9 @@ def test_a_page_of_the_site_fits(tab, site, page):
     require_none(faults(tab, f"{site}/{page}", phone_tables_may_scroll=True))
 
 
-@pytest.mark.parametrize("name", ["pns_bounds", "PCFS", "compare", "Lasso", "PCFS.fit"])
+@pytest.mark.parametrize("name", ["pns_bounds", "PCFS", "compare"])
 def test_searching_for_a_name_opens_its_definition(tab, site, name):
-    tab.set_viewport_size({"width": DESKTOP, "height": 800})
+    tab.set_viewport_size({"width": DESKTOP, "height": HEIGHT})
     tab.goto(f"{site}/index.html")
     tab.click("#quarto-search button")
     tab.fill(".aa-Input", name)

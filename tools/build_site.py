@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 import site_api
 from execnb.nbio import read_nb, write_nb
 from run_notebooks import notebooks
+from site_html import mark_up
 from site_pages import to_page
 
 import pcfs_nb
@@ -86,6 +87,8 @@ def main() -> None:
     shutil.rmtree(SITE, ignore_errors=True)
     shutil.move(STAGE / SITE, SITE)
     add_to_search(definitions)
+    for page in SITE.rglob("*.html"):
+        page.write_text(mark_up(page.read_text(encoding="utf-8")), encoding="utf-8")
     print(f"Built {SITE}. To read it: python -m http.server --bind 127.0.0.1 --directory {SITE}")
 
 

@@ -72,7 +72,9 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
             _fold(cell, f"Source of {names}")
             shown, run = [*shown, *(_markdown(entry(each)) for each in definitions), *run], []
         elif _is_imports(cell) and module:
-            _fold(cell, f"Imports of `{module}`" if _is_exported(cell) else "Imports of the examples")
+            _fold(
+                cell, f"Imports of `{module}`" if _is_exported(cell) else "Imports of the examples"
+            )
         elif any(public[number:]):
             _fold(cell, f"Private: {names}" if names else "Private code")
 
@@ -102,7 +104,7 @@ def split_equations(markdown: str) -> str:
     def split(match: re.Match[str]) -> str:
         tex = match["tex"] or ""
         parts = [f"$${part.strip()}$$" for part in _statements(tex) if part.strip()]
-        if len(parts) < 2 or match["label"] or r"\tag" in tex:
+        if len(parts) < 2 or match["label"] or r"\tag" in tex or r"\\" in tex:
             return match[0]
         return f"[{' '.join(parts)}]{{.equations}}"
 

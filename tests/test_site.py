@@ -1,0 +1,95 @@
+"""What the site's build makes of the notebooks. test_layout.py looks at the result in a browser."""
+
+import re
+import sys
+from pathlib import Path, PurePosixPath
+
+import pytest
+
+import pcfs_nb
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tools"))
+
+import site_api  # noqa: E402
+from execnb.nbio import dict2nb, mk_cell, new_nb, read_nb  # noqa: E402
+from run_notebooks import notebooks  # noqa: E402
+from site_html import mark_up  # noqa: E402
+from site_pages import split_equations, to_page  # noqa: E402
+
+PUBLIC = '#| export\ndef area(r, *, unit: str = "m"):\n    """The area of\n    a disc."""'
+CONSTANTS = "#| export\n_PI: float = 3.14\n_LOW, _HIGH = 0, 1"
+
+
+def page(*sources, module="shapes.disc"):
+    """The cells of the page made from a notebook, after its title. Prose starts with a capital."""
+    cells = [mk_cell("# Discs\n\n> Round things\n\nIntroduction.", "markdown")]
+    for source in (f"#| default_exp {module}", *sources):
+        cells.append(mk_cell(source, "markdown" if source[0].isupper() else "code"))
+    notebook = dict2nb(new_nb(cells), path_="disc.ipynb")
+    to_page(notebook, PurePosixPath("shapes/disc.ipynb"))
+    return [cell.source for cell in notebook.cells[1:]]
+
+
+def test_the_index_has_every_public_name_with_the_top_level_first():
+    definitions = [
+        definition
+        for path in notebooks(ROOT / "nbs")
+        for definition in to_page(read_nb(path), PurePosixPath(path.relative_to(ROOT / "nbs")))
+    ]
+    index = site_api.index(definitions, pcfs_nb.__all__)
+    lines = re.findall(r"(?m)^\[`(\w+)`\]\(([\w/]+\.ipynb)#\1\)\n: \S", index)
+    names = [name for name, _ in lines]
+    released = (ROOT / "tests/public_api.txt").read_text().split()
+    assert sorted(names) == sorted(name.rpartition(".")[2] for name in released)
+    assert names[: len(pcfs_nb.__all__)] == pcfs_nb.__all__
+    assert all((ROOT / "nbs" / notebook).exists() for _, notebook in lines)
+
+
+def test_an_entry_comes_before_the_private_code_which_is_folded():
+    introduction, entry, imports, constants, source = page(
+        "#| export\nimport math", CONSTANTS, PUBLIC
+    )
+    assert introduction.strip() == "Introduction."
+    assert "area(r, *, unit='m')" in entry
+    assert '"Private: `_PI`, `_LOW`, `_HIGH`"' in constants
+    assert all("code-fold: true" in each for each in (imports, constants, source))
+
+
+def test_an_entry_far_down_is_linked_from_the_top():
+    top, constants, prose, entry, *_ = page(CONSTANTS, "Now the area.", PUBLIC)
+    assert "[`area`](#area)\n: The area of a disc." in top and "{#area}" in entry
+    assert "code-fold" in constants and prose == "Now the area."
+
+
+def test_a_private_module_shows_its_code_and_has_no_entry():
+    text = "\n".join(page(CONSTANTS, PUBLIC, module="shapes._disc"))
+    assert "def area" in text and "code-fold" not in text and ".api" not in text
+
+
+def test_statements_on_one_line_become_separate_equations():
+    assert split_equations(r"$$a = 1, \qquad b = \{2\}$$") == (
+        r"[$$a = 1,$$ $$b = \{2\}$$]{.equations}"
+    )
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        r"$$\left( a \quad b \right)$$",
+        r"$$\frac{a \quad b}{c}$$",
+        r"$$\begin{cases} a \quad b \end{cases}$$",
+        r"$$a \quad b \tag{6}$$",
+        r"$$a \quad b$$ {#eq-loss}",
+        r"$$a \quad b \\ c \quad d$$",
+        r"`$$a \quad b$$`",
+    ],
+)
+def test_an_equation_that_a_split_would_spoil_stays_whole(markdown):
+    assert split_equations(markdown) == markdown
+
+
+def test_names_in_a_table_may_break_but_maths_and_escapes_are_untouched():
+    cells = '<td>round_dropped &lt;b&gt;</td><td><span class="math">\\mu_x</span></td>'
+    html = f"<p>round_dropped</p><table><tr><td></td>{cells}</tr></table>"
+    assert mark_up(html) == html.replace("<td>round_", "<td>round_<wbr/>")
