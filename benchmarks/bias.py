@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import planted
 import rivals
-import tables
 from runner import Job, Study, grid, main
 from sklearn.metrics import log_loss, r2_score
 
 from pcfs_nb import PCFS, PCFSClassifier, PCFSRegressor
+from pcfs_nb.data.benchmarks import load_light_tunnel
 
 CONVICTED = ("tied", "unstable")
 
@@ -162,7 +162,8 @@ def score_curved(evidence: str, tie: str, seed: int) -> Job:
 
 def score_tunnel(seed: int) -> list[Job]:
     """Train on the reference and weak experiments, and take R² in each strong one."""
-    X, y, experiment, task = tables.load("light_tunnel")
+    X, label, names = load_light_tunnel()
+    y, experiment, task = label.to_numpy(), names.to_numpy(dtype=str), "regression"
     strong = np.char.endswith(experiment, "strong")
     rows, sites = (X[~strong], y[~strong]), experiment[~strong]
     others = rivals.Rivals(*rows, task, X[strong])
@@ -216,4 +217,4 @@ STUDIES["tunnel"] = score_tunnel, list(grid(seed=range(1)))
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the rivals' coming changes of default
-    main("bias", __doc__, STUDIES, real=["population", "sites", "table", "tunnel"])
+    main("bias", __doc__, STUDIES, real=["population", "sites", "table"])

@@ -64,6 +64,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                   'pcfs_nb/data/benchmarks.py'),
                                          'pcfs_nb.data.benchmarks.load_amazon_review': ( 'data/benchmarks.html#load_amazon_review',
                                                                                          'pcfs_nb/data/benchmarks.py'),
+                                         'pcfs_nb.data.benchmarks.load_light_tunnel': ( 'data/benchmarks.html#load_light_tunnel',
+                                                                                        'pcfs_nb/data/benchmarks.py'),
                                          'pcfs_nb.data.benchmarks.load_office_caltech': ( 'data/benchmarks.html#load_office_caltech',
                                                                                           'pcfs_nb/data/benchmarks.py')},
             'pcfs_nb.data.reading': { 'pcfs_nb.data.reading._read_parquet': ('data/reading.html#_read_parquet', 'pcfs_nb/data/reading.py'),

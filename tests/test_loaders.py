@@ -4,12 +4,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import savemat
 
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.data import benchmarks
-from pcfs_nb.data.benchmarks import load_amazon_review, load_office_caltech
+from pcfs_nb.data.benchmarks import load_amazon_review, load_light_tunnel, load_office_caltech
 
 FEATURES, LABELS = np.array([[0, 2.5], [1, 0], [0, 0]]), np.array([[1], [2], [2]])
 
@@ -51,7 +52,10 @@ def test_a_file_is_downloaded_once_into_pcfs_data(server, tmp_path, capfd):
     X, y = load_office_caltech("dslr")
     assert X.tolist() == [[0, 1], [1, 0], [0, 0]] and y.tolist() == [1, 2, 2]
     assert load_office_caltech("dslr", binary=False)[0].tolist() == FEATURES.tolist()
-    assert server.requested == ["/OFFICE_31_SURF_DATASET/dslr.mat"]
+    assert server.requested == [
+        "/scikit-adaptation/skada-bench/3e0c204b78d1b3d8eb5afee238c7aa8d564ad75f/data/"
+        "OFFICE_31_SURF_DATASET/dslr.mat"
+    ]
     assert files_in(tmp_path) == ["office_caltech_surf/dslr.mat"]
     assert capfd.readouterr() == ("", "")
 
@@ -126,3 +130,53 @@ def test_the_real_files_pass_their_checksums(data_dir, load, rows, n_columns, n_
     for domain, n_rows in rows.items():
         X, y = load(domain, data_home=data_dir, download=False)
         assert X.shape == (n_rows, n_columns) and len(np.unique(y)) == n_classes
+
+
+@pytest.fixture
+def tunnel_server(server, monkeypatch):
+    """The same server, with two made-up rows for every experiment."""
+    names = ["timestamp", "t_vis_3", *benchmarks._TUNNEL_COLUMNS]
+    server.body = pd.DataFrame(0.0, [0, 1], names).assign(ir_3=[5, 7]).to_csv(index=False).encode()
+    server.length, files = len(server.body), benchmarks._LIGHT_TUNNEL.files
+    for experiment, (name, _) in files.items():
+        monkeypatch.setitem(files, experiment, (name, hashlib.sha256(server.body).hexdigest()))
+    return server
+
+
+def test_the_tunnel_downloads_only_the_files_that_it_lacks_and_needs(tunnel_server, tmp_path):
+    X, y, experiment = load_light_tunnel("test")
+    assert X.shape == (10, 19) and not {"ir_3", "t_vis_3", "timestamp"} & set(X)
+    assert y.tolist() == [5, 7] * 5 and experiment.str.endswith("_strong").all()
+    assert X.index.tolist() == y.index.tolist() == experiment.index.tolist() == list(range(10))
+    assert len(tunnel_server.requested) == 5 and tunnel_server.requested[0] == (
+        "/wmyw96/FAIR/f3a7ec1849022d172f9a5ce2ade52af7075ceaec/dataset/lightchamber/"
+        "lt_interventions_standard_v1/uniform_t_ir_1_strong.csv"
+    )
+    assert set(load_light_tunnel()[2]) - set(load_light_tunnel("train")[2]) == set(experiment)
+    assert len(tunnel_server.requested) == len(files_in(tmp_path / "light_tunnel")) == 11
+
+
+def test_a_changed_tunnel_file_is_refused(tunnel_server, tmp_path):
+    load_light_tunnel("train")
+    (tmp_path / "light_tunnel" / "uniform_t_vis_3_weak.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"vis_3_weak\.csv has the wrong checksum"):
+        load_light_tunnel("train")
+
+
+@pytest.mark.parametrize(
+    ("subset", "message"),
+    [("weak", "train, test, all"), ("train", r"holds light_tunnel/uniform_reference\.csv")],
+)
+def test_a_tunnel_that_cannot_be_loaded_says_what_to_do(tunnel_server, subset, message):
+    with pytest.raises(InputError, match=message):
+        load_light_tunnel(subset, download=False)
+    assert tunnel_server.requested == []
+
+
+def test_the_real_tunnel_is_the_table_of_the_benchmarks(data_dir):
+    tidied = pd.read_csv(data_dir / "shift" / "light_tunnel.csv.gz")
+    for subset, rows in tidied.groupby("split"):
+        X, y, experiment = load_light_tunnel(subset, data_home=data_dir, download=False)
+        assert X.shape == ({"train": 15_000, "test": 5000}[subset], 19)
+        np.testing.assert_allclose(X, rows[X.columns], atol=1e-4)
+        assert y.tolist() == rows.ir_3.tolist() and experiment.tolist() == rows.experiment.tolist()
