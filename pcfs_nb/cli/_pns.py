@@ -100,7 +100,7 @@ def _refuse(flags: dict[str, Any], reason: str) -> None:
     if given := [name for name, value in flags.items() if value is not None]:
         raise InputError(f"--{given[0].replace('_', '-')} {reason}")
 
-# %% ../../nbs/cli/pns.ipynb #95607b34
+# %% ../../nbs/cli/pns.ipynb #f3d4fc71
 class _Measure(StrEnum):
     PNS = "pns"
     PN = "pn"
@@ -205,4 +205,6 @@ def pns(
 
         title = f"What decides {y.name}" + (f" in {file.name}" if str(file) != "-" else "")
         about = {"notes": X.attrs["notes"], "warnings": noted, "settings": answer.settings}
+        X, known = common.set_aside(X, y, sample_weight=weight_column, groups=group_column)
+        about |= {"X": X, "y": y, "sample_weight": known.get("sample_weight")}
         write_pns_report(answer.source, report, title=title, **about)

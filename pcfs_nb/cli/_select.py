@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/cli/select.ipynb #ab0d7930
+# %% ../../nbs/cli/select.ipynb #8b1cdb7c
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from . import _common as common
+from ..core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,21 +51,22 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #4194bcac
+# %% ../../nbs/cli/select.ipynb #d36b949e
 _DROPPED_LISTED = 60
 
 
 def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
-    from pcfs_nb.reporting._text import coefficient_text, effect_scale
+    from pcfs_nb.reporting._text import coefficient_text, effect_scale, spelled_out, two_values
 
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
     kept, dropped = table[table["selected"]], table[~table["selected"]]
-    measured = [name for name in ("frequency", "effect_lower", "effect_upper") if name in table]
+    measured = ["frequency"] * ("frequency" in table)
     blocks = [f"Kept {len(kept):,} of {len(table):,} columns for {target!r}."]
     if len(kept):
-        blocks.append(
-            common.format_table(kept[["effect", "verdict", *measured]].rename_axis("kept"))
-        )
+        shown = kept[["effect", "verdict", *measured]].rename_axis("kept")
+        if values := {name: " against ".join(two) for name, two in two_values(selector).items()}:
+            shown["effect of"] = [values.get(name, "") for name in shown.index]
+        blocks.append(common.format_table(shown))
     shapes = [f"{name} acts through a curve." for name in selector.curves_]
     shapes += [f"{first} and {second} act together." for first, second in selector.pairs_]
     blocks += ["\n".join(shapes)] * bool(shapes)
@@ -73,7 +76,8 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
         if len(terms) > _DROPPED_LISTED:
             blocks.append(f"And {len(terms) - _DROPPED_LISTED:,} more terms; --json has them all.")
     if len(dropped):
-        shown = dropped[[*measured[:1], "verdict", "reason", "evidence"]].head(_DROPPED_LISTED)
+        shown = dropped[[*measured, "verdict", "reason", "evidence"]].head(_DROPPED_LISTED)
+        shown = shown.assign(evidence=shown["evidence"].map(spelled_out))
         blocks.append(common.format_table(shown.rename_axis("dropped")))
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
@@ -125,7 +129,33 @@ def _save_model(
     )
     predictor.save(path)
 
-# %% ../../nbs/cli/select.ipynb #2b00aa26
+# %% ../../nbs/cli/select.ipynb #5c69dc70
+_AFFORDABLE = 25_000_000
+
+
+def _work(study: "Study") -> int:
+    n_fits = 5 if study.environments is None else min(len(study.environments.names), 20)
+    n_rows, n_terms = study.encoded.values.shape
+    return n_fits * (n_rows + 5000) * n_terms * study.rows.family.n_scores
+
+
+def _held_out_scores(
+    X: "pd.DataFrame", y: "pd.Series", study: "Study", asked: bool | None, **options: Any
+) -> "pd.DataFrame | str":
+    """The result of `compare`, or why there is none."""
+    from pcfs_nb.experiments.comparison import compare
+
+    if asked is False:
+        return "Held-out scores were skipped, as --no-compare asks."
+    if not asked and _work(study) > _AFFORDABLE:
+        return "Held-out scores were skipped, because they are slow on a table like this. Add --compare."
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The fit to all the rows has given them.
+            return compare(X, y, task=study.rows.task, **options)
+    except InputError as error:
+        return f"Held-out scores could not be measured. {error}"
+
+# %% ../../nbs/cli/select.ipynb #28f93ea1
 @common.reading_flags
 def select(
     file: common.File,
@@ -142,6 +172,10 @@ def select(
     as_json: common.AsJson = False,
     out: common.Out = None,
     report: common.Report = None,
+    compare: Annotated[
+        bool | None,
+        Option("--compare/--no-compare", help="Held-out scores in the report. On, if it is quick."),
+    ] = None,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
     ] = None,
@@ -226,6 +260,8 @@ def select(
         "device": device,
         "random_state": seed,
     }
+    if compare and not report:
+        raise InputError("--compare adds scores to a report. Add --report, or run pcfs compare.")
     common.check_jobs(jobs)
     common.check_outputs(out, report, save, reduced, weights, inputs=[file, population or file])
     progress = common.show_progress(quiet)
@@ -289,7 +325,20 @@ def select(
         from pcfs_nb.reporting.report import write_report
 
         title = f"What drives {y.name}" + (f" in {file.name}" if str(file) != "-" else "")
-        notes = X.attrs["notes"]
+        options = {"n_jobs": jobs, "device": device, "progress": progress, "random_state": seed}
+        scores = _held_out_scores(X, y, study, compare, **known, **options)
+        if isinstance(scores, str) and compare is not False and not quiet:
+            common.say(scores)
         write_report(
-            selector, report, stability=resampled, title=title, notes=notes, warnings=noted
+            selector,
+            report,
+            X=X,
+            y=y,
+            sample_weight=known.get("sample_weight"),
+            population=known["population"],
+            scores=scores,
+            stability=resampled,
+            title=title,
+            notes=X.attrs["notes"],
+            warnings=noted,
         )

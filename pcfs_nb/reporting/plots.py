@@ -5,24 +5,27 @@
 # %% auto #0
 __all__ = ['plot_effects', 'plot_curve', 'plot_elimination', 'plot_balance', 'plot_weights', 'plot_environment_errors']
 
-# %% ../../nbs/reporting/plots.ipynb #9ed25755
-from collections.abc import Mapping
+# %% ../../nbs/reporting/plots.ipynb #cbf9b243
+import textwrap
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.errors import InputError
-from ._text import plot_label
+from ._text import plot_label, printable, two_values
 
 if TYPE_CHECKING:
     from pcfs_nb.selection.estimator import PCFS
 
-# %% ../../nbs/reporting/plots.ipynb #ab8db0c9
+# %% ../../nbs/reporting/plots.ipynb #e1dc0c5f
 _KEPT, _DROPPED, _ACCENT = "#0072b2", "#9aa3ad", "#d55e00"
 
 
@@ -30,8 +33,15 @@ def _axes(ax: Axes | None, n_rows: int = 10) -> Axes:
     return ax or plt.subplots(figsize=(6, 1.2 + 0.22 * n_rows), layout="constrained")[1]
 
 
-def _label_rows(ax: Axes, names: pd.Index, total: int) -> None:
-    ax.set_yticks(range(len(names)), [plot_label(name) for name in names], parse_math=True)
+def _legend_above(ax: Axes, *entries: Any, **options: Any) -> None:
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderpad": 0}
+    ax.legend(*entries, frameon=False, columnspacing=1, handletextpad=0.4, **place, **options)
+
+
+def _label_rows(ax: Axes, names: Any, total: int) -> None:
+    width = round(6 * ax.figure.bbox.width / ax.figure.dpi)  # characters: under half of the figure
+    labels = [plot_label(name, width=min(width, 36)) for name in names]
+    ax.set_yticks(range(len(names)), labels, parse_math=True)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     if len(names) < total:
         ax.set_ylabel(f"{len(names)} of {total:,} columns")
@@ -42,7 +52,7 @@ def _check(selector: "PCFS", max_columns: int = 1) -> None:
     if max_columns < 1:
         raise InputError(f"max_columns={max_columns} leaves nothing to draw. Give 1 or more.")
 
-# %% ../../nbs/reporting/plots.ipynb #8274887d
+# %% ../../nbs/reporting/plots.ipynb #0e10ebd0
 def plot_effects(
     selector: "PCFS",
     *,
@@ -57,7 +67,7 @@ def plot_effects(
     selector : PCFS
         A fitted selector.
     stability : DataFrame, optional
-        The result of `stability_selection`, whose intervals are drawn over the bars.
+        The result of `stability_selection`, whose ranges over half-samples are drawn as lines.
     max_columns : int
         How many columns to show.
     ax : matplotlib Axes, optional
@@ -78,13 +88,114 @@ def plot_effects(
         if not stability.index.equals(summary.index):
             raise InputError("stability has other columns than the selector. Use the same table.")
         lower, upper = stability[["effect_lower", "effect_upper"]].to_numpy()[order].T
-        ax.hlines(rows, lower, upper, color="black")
+        ax.hlines(rows, lower, upper, color="black", label="range in half-samples (0 if dropped)")
+        _legend_above(ax)
     ax.axvline(0, color="black", linewidth=0.6)
-    _label_rows(ax, shown.index, len(summary))
+    values = {name: f"{name}: {value}" for name, (value, _) in two_values(selector).items()}
+    _label_rows(ax, [values.get(name, name) for name in shown.index], len(summary))
     ax.set_xlabel("effect on the " + ("label" if selector.task_ == "regression" else "log-odds"))
     return ax
 
-# %% ../../nbs/reporting/plots.ipynb #6dc8d012
+# %% ../../nbs/reporting/plots.ipynb #66704a2d
+_WIDTH = 4.4  # inches; on a phone, 10-point text then comes out at 11 pixels
+_LINE, _HEADING, _ROW = 50, 0.19, 0.33  # characters, inches, inches
+_ROWS_A_FIGURE = 12
+
+
+def _figure(alt: str, height: float = 2.8) -> Figure:
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    figure.set_label(alt)
+    return figure
+
+
+def _as_ratios(axis: Axis, low: float, high: float) -> None:
+    """Label an axis of logarithms with the ratios themselves."""
+    powers = 10.0 ** np.arange(-12, 13)
+    choices = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3], [1])]
+    choices += [powers[::step] for step in (2, 3, 6)]
+    if high - low < 2:
+        choices = [np.asarray(MaxNLocator(5).tick_values(np.exp(low), np.exp(high)))]
+    inside = [each[(each >= np.exp(low)) & (each <= np.exp(high))] for each in choices]
+    ticks = next((each for each in inside if len(each) <= 6), inside[-1])
+    axis.set_ticks(np.log(ticks), [f"{tick:g}" for tick in ticks])
+
+
+def _limits(rows: pd.DataFrame, null: float | None) -> tuple[float, float]:
+    """A scale that holds every row but those whose intervals dwarf the others'."""
+    widths = rows["upper"] - rows["lower"]
+    usual = rows[widths <= 6 * widths.median() + np.abs(rows["value"]).median()]
+    ends = np.r_[usual[["lower", "upper"]].to_numpy().ravel(), [] if null is None else null]
+    low, high = (ends.min(), ends.max()) if len(ends) else (0, 1)
+    margin = 0.04 * (high - low) or 0.05
+    return low - margin, high + margin
+
+# %% ../../nbs/reporting/plots.ipynb #af2f9ade
+def _heading(group: str) -> list[str]:
+    lines = textwrap.wrap(printable(group), 42, max_lines=3, placeholder="…")
+    return [plot_label(line, width=_LINE) for line in lines]
+
+
+def _draw_forest(ax: Axes, rows: pd.DataFrame, limits: tuple[float, float]) -> float:
+    """Draw downwards from 0, in inches, and return the depth."""
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    text: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "top", "bbox": box}
+    depth, group = 0.0, None
+    for row in rows.to_dict("records"):
+        if row["group"] != group:
+            group, depth = row["group"], depth + 0.08
+            for line in _heading(group):
+                ax.text(0, depth, line, weight="bold", **text)
+                depth += _HEADING
+        ax.text(0, depth, plot_label(row["label"], width=max(_LINE - len(row["text"]), 9)), **text)
+        ax.text(1, depth, row["text"], ha="right", **text)
+        y, colour, ends = depth + 0.22, row["colour"], np.array([row["lower"], row["upper"]])
+        shown = ends.clip(*limits)
+        ax.axhline(y, color="0.92", linewidth=0.6, zorder=0)
+        ax.plot(shown, [y, y], color=colour, linewidth=1.4)
+        if "bar_end" in row:
+            bar = [row["value"], row["bar_end"]]
+            ax.plot(bar, [y, y], color=colour, linewidth=7, alpha=0.4, solid_capstyle="butt")
+        ax.plot(row["value"], y, "o", color=colour, markersize=5)
+        for end in shown[np.abs(shown - ends) > 0]:
+            ax.plot(end, y, "<" if end == limits[0] else ">", color=colour, clip_on=False)
+        depth += _ROW
+    ax.set(xlim=limits, ylim=(depth + 0.03, 0), yticks=[])
+    ax.spines[["left", "right", "top"]].set_visible(False)
+    return depth
+
+
+def _forests(
+    rows: pd.DataFrame, axis: str, *, null: float | None = None, scale: str = "plain"
+) -> Iterator[Figure]:
+    """`scale` is "plain", "share", or "ratio" for values that are logarithms."""
+    if rows.empty:
+        return
+    limits = (-0.02, 1.02) if scale == "share" else _limits(rows, null)
+    starts = np.flatnonzero(rows["group"] != rows["group"].shift())
+    n_figures = -(-len(rows) // _ROWS_A_FIGURE)
+    even = np.arange(1, n_figures) * len(rows) // n_figures
+    nearest = starts[np.abs(starts[:, None] - even).argmin(0)]
+    for at in np.split(np.arange(len(rows)), np.where(abs(nearest - even) <= 3, nearest, even)):
+        part = rows.iloc[at]
+        said = (f"{row.group}, {row.label}: {row.text}" for row in part.itertuples())
+        figure = _figure(f"A plot of {axis}. {'; '.join(said)}.")
+        ax = figure.subplots()
+        figure.set_figheight(_draw_forest(ax, part, limits) + 0.6)
+        ax.set_xlabel(plot_label(axis, width=_LINE))
+        if null is not None:
+            ax.axvline(null, color="black", linewidth=0.6, zorder=1)
+        if scale == "ratio":
+            _as_ratios(ax.xaxis, *limits)
+        elif scale == "share":
+            ax.xaxis.set_major_formatter("{x:.0%}")
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(5))
+        yield figure
+
+# %% ../../nbs/reporting/plots.ipynb #4740ea73
+_CURVES_DRAWN = 6
+
+
 def plot_curve(selector: "PCFS", column: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the shape of a column's effect, against its median, with a 95% band.
 
@@ -101,15 +212,22 @@ def plot_curve(selector: "PCFS", column: Any, *, ax: Axes | None = None) -> Axes
     matplotlib Axes
     """
     curve, ax = selector.curve(column), _axes(ax)
-    for name, part in curve.groupby("class") if "class" in curve else [("", curve)]:
+    parts = list(curve.groupby("class")) if "class" in curve else [("", curve)]
+    clarity = [-(each["effect"] / (each["upper"] - each["lower"])).abs().max() for _, each in parts]
+    for name, part in (parts[k] for k in sorted(np.argsort(clarity)[:_CURVES_DRAWN])):
         ax.fill_between(part["value"], part["lower"], part["upper"], alpha=0.2)
-        ax.plot(part["value"], part["effect"], ".-", label=" " + plot_label(name))
+        ax.plot(part["value"], part["effect"], ".-", label=" " + plot_label(name, width=12))
     if "class" in curve:
-        ax.legend(title=f"against {plot_label(selector.classes_[0])}", frameon=False)
+        which = f"{_CURVES_DRAWN} of {len(parts)} classes, " * (len(parts) > _CURVES_DRAWN)
+        base = plot_label(selector.classes_[0], width=16)
+        _legend_above(ax, title=f"{which}against {base}", ncols=3, handlelength=1.2)
     ax.axhline(0, color="black", linewidth=0.6)
     scale = "label" if selector.task_ == "regression" else "log-odds"
     ax.set(xlabel=plot_label(column), ylabel=f"effect on the {scale}")
     return ax
+
+# %% ../../nbs/reporting/plots.ipynb #fd9d3da0
+_LINES_NAMED = 14
 
 
 def plot_elimination(selector: "PCFS", *, max_columns: int = 100, ax: Axes | None = None) -> Axes:
@@ -120,7 +238,7 @@ def plot_elimination(selector: "PCFS", *, max_columns: int = 100, ax: Axes | Non
     selector : PCFS
         A fitted selector.
     max_columns : int
-        How many lines to draw. The strongest few are named.
+        How many lines to draw. The strongest 14 are named, and the others are grey.
     ax : matplotlib Axes, optional
 
     Returns
@@ -132,25 +250,43 @@ def plot_elimination(selector: "PCFS", *, max_columns: int = 100, ax: Axes | Non
     path = np.abs(np.asarray(selector.effect_path_, dtype=float))
     rounds, peak = np.arange(1, len(path) + 1), np.nan_to_num(path, nan=-1).max(axis=0, initial=-1)
     order = [j for j in np.argsort(-peak, kind="stable") if peak[j] >= 0][:max_columns]
-    named: list[float] = []
-    for j in order:
-        kept, last = summary["selected"].iloc[j], np.flatnonzero(~np.isnan(path[:, j]))[-1]
-        colour, height = _KEPT if kept else _DROPPED, path[last, j]
-        ax.plot(rounds, path[:, j], color=colour, marker="o" if kept else "x", markevery=[last])
-        if height > 0.05 * peak.max() and all(abs(height - y) > 0.06 * peak.max() for y in named):
-            name = plot_label(summary.index[j], width=22)
-            ax.text(rounds[last] + 0.02 * len(path), height, name, va="center", size="small")
-            named.append(height)
+    last = {j: np.flatnonzero(~np.isnan(path[:, j]))[-1] for j in order}
+    named = sorted(order[:_LINES_NAMED], key=lambda j: path[last[j], j])
+    for j in order[::-1]:
+        kept = summary["selected"].iloc[j]
+        colour = f"C{named.index(j) % 7}" if j in named else "0.8"
+        style = "o-" if kept else "x--"
+        ax.plot(rounds, path[:, j], style, color=colour, markevery=[last[j]], linewidth=1.2)
+        if j in named:
+            ax.annotate(
+                plot_label(summary.index[j], width=16),
+                (rounds[last[j]], path[last[j], j]),
+                (1.12, (named.index(j) + 0.5) / len(named)),
+                textcoords="axes fraction",
+                va="center",
+                color=colour,
+                arrowprops={"arrowstyle": "-", "ls": ":", "color": colour, "relpos": (0, 0.5)},
+            )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set(
-        xlabel="round",
-        ylabel="size of the lasso effect",
-        xlim=(0.8, 1.25 * max(len(path), 1) + 0.1),
-    )
-    ax.set_xticks([tick for tick in ax.get_xticks() if 1 <= tick <= len(path)])
+    others = f" ({len(named)} of {(peak >= 0).sum():,} named)" * int(len(named) < (peak >= 0).sum())
+    ax.set(xlabel=f"round{others}", ylabel="size of the lasso effect")
+    ax.set_xlim(0.85, max(len(path), 1) + 0.15)
+    ax.spines[["right", "top"]].set_visible(False)
     return ax
 
-# %% ../../nbs/reporting/plots.ipynb #13db1902
+# %% ../../nbs/reporting/plots.ipynb #68ec8ff8
+_BALANCED = 0.1
+
+
+def _before_and_after(ax: Axes, shown: pd.DataFrame, total: int) -> None:
+    rows, before, after = np.arange(len(shown)), shown["before"], shown["after"]
+    ax.hlines(rows, before, after, color=_DROPPED, linewidth=1, zorder=1)
+    ax.scatter(before, rows, 60, facecolor="white", edgecolor=_ACCENT, label="before")
+    ax.scatter(after, rows, 20, color=_ACCENT, label="after weighting")
+    _label_rows(ax, shown.index, total)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+
+
 def plot_balance(selector: "PCFS", *, max_columns: int = 30, ax: Axes | None = None) -> Axes:
     """Draw each column's imbalance before and after weighting, the worst first.
 
@@ -168,16 +304,11 @@ def plot_balance(selector: "PCFS", *, max_columns: int = 30, ax: Axes | None = N
     """
     _check(selector, max_columns)
     balance = selector.balance()[["before", "after"]].dropna()
-    shown = balance.sort_values("before", ascending=False).head(max_columns)
-    rows, ax = np.arange(len(shown)), _axes(ax, len(shown))
-    ax.hlines(rows, shown["before"], shown["after"], color=_DROPPED, linewidth=1, zorder=1)
-    ax.scatter(shown["before"], rows, facecolor="white", edgecolor=_ACCENT, label="before")
-    ax.scatter(shown["after"], rows, color=_ACCENT, label="after weighting")
-    ax.axvline(0.1, color="black", linewidth=0.6, linestyle="--")
-    _label_rows(ax, shown.index, len(balance))
+    shown = balance.sort_values("after", ascending=False).head(max_columns)
+    _before_and_after(ax := _axes(ax, len(shown)), shown, len(balance))
+    ax.axvline(_BALANCED, color="black", linewidth=0.6, linestyle="--", label=f"{_BALANCED}")
     ax.set(xlabel="standardised difference", xlim=(0, None))
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), borderpad=0)
+    _legend_above(ax, ncols=3, handlelength=1.2)
     return ax
 
 # %% ../../nbs/reporting/plots.ipynb #d582635e
@@ -202,7 +333,7 @@ def plot_weights(selector: "PCFS", *, ax: Axes | None = None) -> Axes:
     ax.set_title(f"{len(weights):,} rows count as {selector.effective_sample_size_:,.0f}")
     return ax
 
-# %% ../../nbs/reporting/plots.ipynb #0696b5a7
+# %% ../../nbs/reporting/plots.ipynb #a51d741d
 def plot_environment_errors(
     errors: pd.DataFrame | pd.Series | Mapping[str, pd.Series], *, ax: Axes | None = None
 ) -> Axes:
@@ -221,10 +352,15 @@ def plot_environment_errors(
     table, ax = pd.DataFrame(errors), _axes(ax)
     numeric = pd.api.types.is_numeric_dtype(table.index)
     x = table.index if numeric else [plot_label(name) for name in table.index]
-    lines = [
-        ax.plot(x, column.to_numpy(), marker="os^vDP"[k % 6], fillstyle="none")[0]
-        for k, (_, column) in enumerate(table.items())
-    ]
+    values = table.to_numpy(dtype=float, na_value=np.nan).T
+    close = np.abs(values[:, None] - values) <= 0.015 * (table.max().max() - table.min().min())
+    along = close[..., 1:] & close[..., :-1] if len(table) > 1 else close
+    covered_by = np.triu(along.any(2), 1)
+    lines = []
+    for k, depth in enumerate(covered_by.sum(1).clip(max=3)):
+        style = "os^vDP"[k % 6] + ("--" if covered_by[:, k].any() and not depth else "-")
+        sizes = {"linewidth": 1.5 + 3 * depth, "markersize": 6 + 4 * depth}
+        lines += ax.plot(x, values[k], style, fillstyle="none", **sizes)
     ax.legend(lines, [plot_label(name) for name in table.columns], frameon=False)
     environment = str(table.index.name or "environment").replace("_", " ")
     ax.set(xlabel=plot_label(f"{environment} of the test rows"), ylabel="RMSE")

@@ -5,145 +5,570 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #5dda4824
-from collections.abc import Callable, Iterable
-from functools import partial
+# %% ../../nbs/reporting/report.ipynb #9fb17865
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
+from ..bias._evidence import _matched
 from ..core._files import PathLike
-from ._page import Block, write_page
-from ._text import coefficient_text, effect_scale
-from pcfs_nb.reporting.plots import (
-    plot_balance,
-    plot_curve,
-    plot_effects,
-    plot_elimination,
-    plot_weights,
+from ..core.errors import InputError
+from ..data._encoding import spell
+from . import plots
+from pcfs_nb.reporting._profile import (
+    Profile,
+    against_population,
+    data_blocks,
+    data_doubts,
+    read_profile,
 )
+from pcfs_nb.reporting._text import (
+    Answer,
+    Block,
+    coefficient_text,
+    counted,
+    listed,
+    percent,
+    spelled_out,
+    two_values,
+    with_interval,
+    write_page,
+)
+from .plots import _ACCENT, _BALANCED, _KEPT, _as_ratios, _figure, _forests
 
 if TYPE_CHECKING:
     from pcfs_nb.selection.estimator import PCFS
 
-# %% ../../nbs/reporting/report.ipynb #daeccb94
-def _figure(
-    plot: Callable[..., object], selector: "PCFS", caption: str, n_rows: int = 10
-) -> Figure:
-    figure = Figure(figsize=(7, 1.2 + 0.22 * min(max(n_rows, 5), 30)), layout="constrained")
-    figure.set_label(caption)
-    plot(selector, ax=figure.subplots())
-    return figure
+# %% ../../nbs/reporting/report.ipynb #d9517aff
+@dataclass(frozen=True)
+class _Fit:
+    selector: "PCFS"
+    profile: Profile | None
+    stability: pd.DataFrame | None
+    scores: pd.DataFrame | str | None
 
-# %% ../../nbs/reporting/report.ipynb #d539b243
-_VERDICTS = (
-    "Stable: a check that could have caught a bias cleared it. Corrected: a bias was found and "
-    "taken off. "
-    "Unverified: it predicts, and nothing could clear or convict it."
-)
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The kept columns by size, then the others from the nearest miss."""
+        table = self.selector.summary().rename_axis("column")
+        return table.iloc[np.lexsort((-table["effect"].abs(), self.selector.ranking_))]
+
+    @cached_property
+    def kept(self) -> pd.DataFrame:
+        return self.summary[self.summary["selected"]]
+
+    @property
+    def label(self) -> str:
+        return self.profile.label if self.profile else "the label"
+
+    @property
+    def has_odds(self) -> bool:
+        return self.selector.task_ == "classification"
+
+    def written(self, value: Any) -> str:
+        return self.profile.written(value) if self.profile else spell(value)
+
+    def outcome(self, value: Any = None) -> str:
+        """What an effect is on: a quantity, or a class."""
+        if not self.has_odds:
+            return self.label
+        base, *others = map(self.written, self.selector.classes_)
+        if len(others) == 1:
+            return f"{self.label} = {others[0]}"
+        return f"{self.label} = {'a class' if value is None else self.written(value)} over {base}"
+
+    def forests(self, rows: pd.DataFrame) -> Iterator[Figure]:
+        axis = "odds ratio" if self.has_odds else f"change in {self.label}"
+        return _forests(rows, axis, null=0, scale="ratio" if self.has_odds else "plain")
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        """The coefficients for a reader, the largest column first. Empty if there are none."""
+        if not (self.selector._coefficients and len(self.kept)):
+            return pd.DataFrame()
+        table = _readable(self, self.selector.coefficients())
+        place = {name: k for k, name in enumerate(self.kept.index)}
+        by_term = pd.factorize(table["term"])[0]
+        return table.iloc[
+            np.lexsort((by_term, [place.get(c, len(place)) for c in table["column"]]))
+        ]
+
+# %% ../../nbs/reporting/report.ipynb #57297663
+def _readable(fit: _Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """Terms as the rows of a forest plot. A number is taken in steps, and a level is named."""
+    pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
+    involved = [*table["column"], *(name for pair in pairs.values() for name in pair)]
+    steps, flags = fit.profile.steps(involved) if fit.profile else {}, two_values(fit.selector)
+
+    def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
+        if column in pairs:
+            a, b = pairs[column]
+            plain = [a] * term.startswith(f"{a} × ") + [b] * term.endswith(f" × {b}")
+            sizes = [steps.get(name, 1.0) for name in plain]
+            per = f", per {' × '.join(f'{each:g}' for each in sizes)}" * any(s != 1 for s in sizes)
+            label = term.replace(f"{a} = ", "", 1).replace(f"× {b} = ", "× ", 1) + per
+            return f"{a} and {b} together", label, "each acting alone", float(np.prod(sizes))
+        rest = term.removeprefix(str(column)).removeprefix(" = ").strip()
+        if pd.isna(against):
+            step = 1.0 if rest else steps.get(column, 1.0)
+            return str(column), f"{rest} per {step:g} more".strip(), f"{step:g} less", step
+        against = {"False": "no"}.get(against, against) if "False" not in term else against
+        return f"{column}, against {against}", rest or flags.get(column, ["yes"])[0], against, 1.0
+
+    described = [describe(*row) for row in table[["column", "term", "reference"]].to_numpy()]
+    group, label, against, step = (list(each) for each in zip(*described, strict=True))
+    numbers = table[["coefficient", "lower", "upper"]].mul(step, axis=0)
+    shown = np.exp(numbers.clip(-700, 700)) if fit.has_odds else numbers
+    table = table.assign(
+        is_slope=table["reference"].isna() & ~table["column"].isin(list(pairs)),
+        group=group,
+        label=label,
+        reference=against,
+        **numbers,
+        value=numbers["coefficient"],
+        clarity=(numbers["coefficient"] / (numbers["upper"] - numbers["lower"])).abs(),
+        text=["{} ({})".format(*with_interval(*row)) for row in shown.to_numpy()],
+        colour=_KEPT,
+    )
+    if fit.has_odds:
+        table[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = shown.to_numpy()
+    return table
 
 
-def _verdicts(selector: "PCFS", stability: pd.DataFrame | None) -> dict[str, list[Block]]:
-    summary = selector.summary().rename_axis("column")
-    summary = summary.sort_values("effect", key=np.abs, ascending=False, kind="stable")
-    kept, dropped = summary[summary["selected"]], summary[~summary["selected"]]
-    effects = partial(plot_effects, stability=stability)
-    return {
-        "Kept": [
-            kept[["effect", "verdict", "kind", "reason", "evidence"]]
-            if len(kept)
-            else "No column was kept.",
-            f"{_VERDICTS} {selector.advice_} {selector.guarantee_}",
-            _explain_effects(selector),
-            _figure(effects, selector, "Effects", len(summary)),
-            *_terms(selector),
-            *(
-                _figure(partial(plot_curve, column=name), selector, f"The curve of {name}")
-                for name in list(selector._curves)[:12]
-            ),
-        ],
-        "Dropped": [
-            selector.screen_note_,
-            dropped[["verdict", "round_dropped", "reason", "evidence", "kind"]]
-            if len(dropped)
-            else "No column was dropped.",
-            *_elimination(selector),
-        ],
+def _drawn(fit: _Fit) -> pd.DataFrame:
+    """The terms that mean something alone: no slope through a curve, or through wild values."""
+    terms = fit.terms
+    bent = terms["column"].isin(fit.selector.curves_) | (terms["term"] != terms["column"].map(str))
+    return terms[~(terms["is_slope"] & bent)]
+
+# %% ../../nbs/reporting/report.ipynb #e94df73d
+_QUOTED, _STEADY = 2, 0.6  # effects on the first screen; the usual bar in stability selection
+
+
+def _with_verdict(fit: _Fit, *verdicts: str) -> list[Any]:
+    found = fit.kept.index[fit.kept["verdict"].isin(verdicts)]
+    return [name for name in found if name not in fit.selector.leaks_]
+
+
+def _holds(fit: _Fit) -> Iterator[str]:
+    leads = {
+        "stable": "Cleared by a bias check",
+        "corrected": "Left after a bias was taken off",
+        "unverified": f"Linked to {fit.label} in this table, but unverified",
     }
+    names = {verdict: _with_verdict(fit, verdict) for verdict in leads}
+    yield from (f"{leads[v]}: {listed(names[v])}." for v in leads if names[v])
+    if not any(names.values()):
+        yield "Nothing is shown to hold." if len(fit.kept) else "No column was kept."
+    elif len(fit.terms):
+        terms = _drawn(fit).sort_values("clarity", ascending=False).drop_duplicates("column")
+        alone = {*sum(names.values(), [])}.difference(*fit.selector.pairs_)
+        clear = terms[terms["column"].isin(list(alone)) & (terms["lower"] * terms["upper"] > 0)]
+        for row in clear.head(_QUOTED).to_dict("records"):
+            change = "times the odds of" if fit.has_odds else "in"
+            against = f", against {row['reference']}" * (not row["is_slope"])
+            yield (
+                f"{row['column']} ({row['label']}{against}): {row['text']} {change} "
+                f"{fit.outcome(row.get('class'))}."
+            )
 
 
-def _elimination(selector: "PCFS") -> list[Block]:
-    if selector.n_iter_ < 2:
-        return []
-    return [
-        "Below, each line is a column in the rounds of elimination. A grey one was dropped.",
-        _figure(plot_elimination, selector, "Effects, round by round"),
-    ]
+def _doubtful(fit: _Fit) -> Iterator[str]:
+    selector, dropped = fit.selector, fit.summary[~fit.summary["selected"]]
+    yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)
+    if fit.profile is None and len(terms := fit.terms):
+        gaps = terms.loc[terms["label"] == "is missing", "column"].unique()
+        yield f"Partly missing: {listed(gaps)}." * bool(len(gaps))
+    if count := len(_with_verdict(fit, "unverified")):
+        yield f"No check could rule out selection bias for the {counted(count, 'unverified column')}."
+    if forced := _with_verdict(fit, "weak", "tied", "unstable", "redundant", "unusable"):
+        yield f"Kept only because the settings ask for it: {listed(forced)}."
+    for verdict, why in {
+        "tied": "it predicts only through how the rows were picked",
+        "unstable": "the effect does not hold across environments",
+    }.items():
+        if len(names := dropped.index[dropped["verdict"] == verdict]):
+            yield f"Dropped because {why}: {listed(names)}."
+    if (dropped["verdict"] == "weak").any() and fit.kept.empty:
+        yield "A column that was not kept may still have an effect too small for these rows to show."
+    if fit.stability is not None:
+        shares = fit.stability["frequency"].loc[fit.kept.index]
+        shaky = [f"{name} ({percent(share)})" for name, share in shares[shares < _STEADY].items()]
+        yield f"Seldom kept in fits to half of the rows: {listed(shaky)}." * bool(shaky)
+    yield _imbalance(selector)
 
-
-def _terms(selector: "PCFS") -> list[Block]:
-    if not (selector._coefficients and selector.support_.any()):
-        return []
-    return [
-        "Each term in its own units, with the other kept columns held fixed. A column that only "
-        "just passed its test is shrunk, because such columns are overstated.",
-        coefficient_text(selector.coefficients()),
-    ]
-
-
-def _explain_effects(selector: "PCFS") -> str:
-    return (
-        f"An effect is the change in {effect_scale(selector)} when a yes/no "
-        "column turns on or a number rises by two standard deviations. With several categories "
-        "or classes, one number stands for them all, and only its size has a meaning."
+# %% ../../nbs/reporting/report.ipynb #878b478b
+def _checked(fit: _Fit) -> Iterator[str]:
+    yield fit.selector.guarantee_
+    yield spelled_out(fit.selector.screen_note_)
+    if not isinstance(scores := fit.scores, pd.DataFrame):
+        yield "Predictions were not scored on held-out rows."
+        return
+    ours, every = scores.loc[["PCFS", "all columns"], "mean"]
+    yield (
+        f"On held-out {_held_out(scores)}s the mean {scores.attrs.get('metric', 'score')} is "
+        f"{ours:z.3f}, against {every:z.3f} with all columns."
     )
 
-# %% ../../nbs/reporting/report.ipynb #e7a69423
-def _weighting(selector: "PCFS") -> list[Block]:
-    weights, balance = selector.sample_weight_, selector.balance().dropna(how="all")
-    balancing: list[Block] = [
-        "They make the rows with and without each feature more alike in the other columns. Related "
-        "columns stay far above the usual mark of 0.1, and the regression adjusts for the rest.",
-        _figure(plot_balance, selector, "Balance before and after weighting", len(balance)),
-    ]
-    blocks = [selector.weights_note_, *balancing * selector.weights_used_]
-    if np.ptp(weights[weights > 0]) == 0:
-        return blocks
-    return [
-        *blocks,
-        f"The effective sample size is {selector.effective_sample_size_:,.0f} of {len(weights):,} "
-        "rows. These rows weigh the most, counting the fitted rows from 1:",
-        selector.largest_weights(5).rename(lambda row: row + 1).to_frame(),
-        _figure(plot_weights, selector, "Row weights"),
-    ]
+
+def _further(fit: _Fit) -> Iterator[str]:
+    if leaks := fit.selector.leaks_:
+        yield f"If {listed(leaks)} cannot be known before the label, a fit without that."
+    if count := len(_with_verdict(fit, "unverified")):
+        inputs = fit.selector.advice_.partition("To settle them, give ")[2]
+        usual = "unlabelled rows of the population, or sites that were sampled differently."
+        yield f"For the unverified column{'s' * (count > 1)}: {inputs or usual}"
+    if fit.kept.empty:
+        yield "More rows, or columns that have not been measured yet."
+    else:
+        yield (
+            "For cause: an experiment. No table rules out that a column follows from the label, "
+            "or that something unmeasured drives both."
+        )
+
+# %% ../../nbs/reporting/report.ipynb #d1d2a088
+_TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 36, 200, 12, 6, 12
 
 
-def _stability(stability: pd.DataFrame | None) -> list[Block]:
-    if stability is None:
-        return ["Not measured. Use --stability, or pass the result of stability_selection."]
-    return [
-        "The selection was repeated on resamples of the rows. The frequency is the share of them "
-        "that kept a column, and the interval shows how its effect varied.",
-        stability.rename_axis("column").sort_values("frequency", ascending=False, kind="stable"),
-    ]
+def _by_class(fit: _Fit, terms: pd.DataFrame) -> pd.Series:
+    if "class" not in terms:
+        return terms["label"]
+    return terms["label"] + [f" → {fit.written(each)}" for each in terms["class"]]
 
-# %% ../../nbs/reporting/report.ipynb #6e00b219
-_CAVEAT = (
-    "A kept column still predicts the label with the other kept columns held fixed. It is a "
-    "cause only if no "
-    "unmeasured variable drives both it and the label, and if it is not itself an effect of the "
-    "label. The data alone cannot rule out either."
+
+def _effects(fit: _Fit) -> list[Block]:
+    if fit.kept.empty:
+        return []
+    if fit.terms.empty:
+        figure = _figure(f"The effects of {listed(fit.kept.index)}, as bars", 1 + 0.22 * 12)
+        plots.plot_effects(fit.selector, max_columns=min(len(fit.kept), 14), ax=figure.subplots())
+        return [
+            f"There are no intervals. {fit.selector._why_no_coefficients} A bar is the effect of "
+            "two standard deviations, or of the later of two values in sorted order. With several "
+            "categories or classes, only its length has a meaning.",
+            figure,
+        ]
+    terms = _drawn(fit).reset_index(drop=True)
+    turn = terms.groupby("column", sort=False)["clarity"].rank(ascending=False, method="first")
+    shown = terms.iloc[np.sort(np.lexsort((-terms["clarity"], turn))[:_TERMS_DRAWN])]
+    effect = (
+        f"the factor on the odds of {fit.outcome()}; 1 is no effect"
+        if fit.has_odds
+        else f"the change in {fit.label}; 0 is no effect"
+    )
+    words = [
+        f"Each dot is {effect}. Its line is the 95% interval, with the other kept columns held "
+        "fixed. A heading names what its rows are compared with.",
+        "The class follows the arrow." * ("class" in terms),
+        "Columns that act together have a further effect on top of their own, which then hold "
+        "at the partner's median or reference level." * bool(fit.selector.pairs_),
+        f"The clearest {len(shown)} of {len(terms):,} terms are drawn." * (len(shown) < len(terms)),
+    ]
+    return [" ".join(filter(None, words)), *fit.forests(shown.assign(label=_by_class(fit, shown)))]
+
+
+def _curves(fit: _Fit) -> Iterator[Block]:
+    if names := [name for name in fit.kept.index if name in fit.selector._curves]:
+        yield (
+            f"No straight line describes {listed(names, _CURVES)}. Each curve is the effect "
+            "against the column's median, with a 95% band."
+        )
+    for name in names[:_CURVES]:
+        low, high = fit.selector.curve(name)["value"].agg(["min", "max"])
+        figure = _figure(f"The effect of {name} as a curve, from {low:g} to {high:g}", 3)
+        ax = plots.plot_curve(fit.selector, name, ax=figure.subplots())
+        ax.set_ylabel("odds ratio" if fit.has_odds else "change in the label")
+        if fit.has_odds:
+            _as_ratios(ax.yaxis, *np.clip(ax.get_ylim(), -700, 700))
+        yield figure
+
+# %% ../../nbs/reporting/report.ipynb #d7be8bce
+def _environments(fit: _Fit) -> Iterator[Block]:
+    if (effects := fit.selector._environment_effects) is None:
+        return
+    flagged = fit.summary.index[fit.summary["verdict"].isin(["unstable", "corrected"])]
+    measured = set(effects.dropna()["column"])
+    names = [name for name in dict.fromkeys([*flagged, *fit.kept.index]) if name in measured]
+    if not names:
+        return
+    known = fit.profile.encoder.terms() if fit.profile else fit.selector._coefficients.get(True)
+    references = {} if known is None else dict(known[["term", "reference"]].to_numpy())
+    count = effects["environment"].nunique()
+    yield (
+        f"A real effect is much the same in each of the {count:,} environments. These are "
+        f"straight-line effects before any correction, for the clearest term of "
+        f"{listed(names[:_PANELS])}"
+        + f", of {len(names):,} columns" * (len(names) > _PANELS)
+        + ". They need not average to the effects above, which hold only kept columns fixed."
+        + f" The {_ENVIRONMENTS} most precise environments are drawn." * (count > _ENVIRONMENTS)
+    )
+    for name in names[:_PANELS]:
+        part, is_number = (
+            effects[effects["column"] == name],
+            fit.summary["kind"][name] == "continuous",
+        )
+        unknown = {
+            term: None if is_number and term == str(name) else "its reference"
+            for term in part["term"]
+        }
+        rows = _readable(fit, part.assign(reference=part["term"].map(unknown | references)))
+        keys = [rows[key] for key in ("term", "class") if key in rows]
+        weight = (rows["clarity"] ** 2).groupby(keys).transform("sum")
+        rows = rows[np.all([key == key[weight.idxmax()] for key in keys], axis=0)]
+        width = (rows["upper"] - rows["lower"]).rank(method="first", na_option="bottom")
+        rows, verdict = rows[width <= _ENVIRONMENTS], fit.summary["verdict"][name]
+        yield from fit.forests(
+            rows.assign(
+                group=rows["group"] + ": " + _by_class(fit, rows) + f" ({verdict})",
+                label=rows["environment"].map(spell),
+                text=rows["text"].mask(rows["value"].isna(), "not measurable here"),
+                colour=_ACCENT if name in flagged else _KEPT,
+            )
+        )
+
+# %% ../../nbs/reporting/report.ipynb #db732e43
+_COMPARED = 12
+
+
+def _population(fit: _Fit, population: Any) -> Iterator[Block]:
+    if population is None or fit.profile is None:
+        return
+    others = _matched(population, fit.profile.table)
+    table = against_population(fit.profile, others, fit.selector.sample_weight_)
+    if table.empty:
+        return
+    before, after = ((table[when].abs() > _BALANCED).sum() for when in ("before", "after"))
+    shown = table.head(_COMPARED)
+    yield (
+        f"The sample differs from {others.shape[0]:,} rows of the population by more than "
+        f"{_BALANCED} standard deviations in {before:,} of {len(table):,} columns, and in "
+        f"{after:,} of them with the fit's weights. These differ most:"
+    )
+    alt = f"The sample less the population in {listed(shown['column'], _COMPARED)}"
+    figure = _figure(alt, 1 + 0.24 * max(len(shown), 4))
+    ax = figure.subplots()
+    ax.axvspan(-_BALANCED, _BALANCED, color="0.92", zorder=0)
+    plots._before_and_after(ax, shown.set_index("column"), len(table))
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.set_xlabel("sample less population, in SDs")
+    plots._legend_above(ax, ncols=2)
+    yield figure
+    values = shown[["sample", "weighted", "population"]]
+    words = values.map("{:.4g}".format).where(
+        shown["measure"] == "mean", values.map(percent), axis=0
+    )
+    yield pd.concat([shown[["column", "measure"]], words], axis=1)
+
+
+def _held_out(scores: pd.DataFrame) -> str:
+    folds = [f"fold {k}" for k in range(1, scores.shape[1] - 2)]
+    return "fold" if scores.columns[3:].tolist() == folds else "environment"
+
+
+def _scores(fit: _Fit) -> Iterator[Block]:
+    if not isinstance(scores := fit.scores, pd.DataFrame):
+        yield scores or "Not measured. Pass the result of compare as scores=."
+        return
+    metric, part, each = scores.attrs.get("metric", "score"), _held_out(scores), scores.iloc[:, 3:]
+    guess = {"AUC": ", and guessing scores 0.5", "R²": ", and 0 is no better than the mean"}
+    yield (
+        f"Each of {each.shape[1]:,} {part}s was left out in turn, and predicted from the rest. "
+        f"Higher {metric} is better{guess.get(metric, '')}. The PCFS row is our predictor at its "
+        "default settings, which also uses weak columns if no check convicts them. "
+        + "Random folds share the sample's bias, so they favour the models that keep it."
+        * (part == "fold")
+    )
+    rows = pd.DataFrame(
+        {"value": scores["mean"], "lower": scores["worst"], "upper": each.max(axis=1)}
+    )
+    yield from _forests(
+        rows.assign(
+            group=f"Mean, and worst to best {part}",
+            label=scores.index,
+            text=["{:z.3f} ({:z.3f} to {:z.3f})".format(*row) for row in rows.to_numpy()],
+            colour=np.where(scores.index == "PCFS", _KEPT, "dimgrey"),
+        ),
+        metric,
+    )
+    yield scores[["mean", "worst"]].assign(columns=scores["n_columns"].round().astype(int))
+    if part == "environment":
+        yield each.T.rename_axis("held out")
+
+# %% ../../nbs/reporting/report.ipynb #c29e2f66
+_DROPPED_LISTED, _DROPPED_NAMED = 40, 500
+_VERDICTS = {
+    "stable": "a check that could have caught a bias cleared it",
+    "corrected": "a bias was found and taken off",
+    "unverified": "it predicts, and nothing could clear or convict it",
+    "tied": "it predicts only because of how the rows were picked",
+    "unstable": "its effect vanishes or reverses between environments",
+    "redundant": "it predicts alone, but repeats kept columns",
+    "unusable": "it is a constant, an identifier or the like",
+    "weak": "it is not shown to matter",
+}
+_TESTS = (
+    "A p-value is how often luck alone would give a sign as strong. The test asks for far less "
+    "than the usual 0.05 when there are many columns, because each is another chance of luck."
 )
 
 
+def _evidence(fit: _Fit, part: pd.DataFrame) -> list[Block]:
+    table = part[["verdict"]].copy()
+    if fit.stability is not None:
+        table["frequency"] = fit.stability["frequency"].loc[part.index].map(percent)
+    if fit.profile and (missing := fit.profile.missing.loc[part.index]).any():
+        table["missing"] = missing.map(percent).mask(missing == 0, "")
+    forced = {
+        name: f"{name} decided it; " for name in ("always_keep", "min_features", "max_features")
+    }
+    rounds = [
+        f"; dropped in round {number} of {fit.selector.n_iter_}"
+        * bool(fit.selector.n_iter_ > 1 and number)
+        for number in part["round_dropped"].fillna(0)
+    ]
+    table["evidence"] = [
+        (forced.get(reason, "") + spelled_out(evidence) + when).strip("; ")
+        for reason, evidence, when in zip(part["reason"], part["evidence"], rounds, strict=True)
+    ]
+    present = set(part["verdict"])
+    meanings = [f"{name.title()}: {words}." for name, words in _VERDICTS.items() if name in present]
+    return [" ".join(meanings), table]
+
+
+def _kept(fit: _Fit) -> list[Block]:
+    halves = (
+        "The frequency is the share of fits to a random half of the rows that kept the column. "
+        "Half the rows show less, so a real but small effect is often missed in them."
+    )
+    notes = [
+        _TESTS * bool(fit.summary["p_value"].notna().any()),
+        halves * (fit.stability is not None),
+    ]
+    return [*_evidence(fit, fit.kept), *notes] if len(fit.kept) else []
+
+
+def _dropped(fit: _Fit) -> Iterator[Block]:
+    table = fit.summary[~fit.summary["selected"]]
+    table = table.sort_values("verdict", key=lambda v: v.map(list(_VERDICTS).index), kind="stable")
+    if len(table):
+        yield from _evidence(fit, table.head(_DROPPED_LISTED))
+    if (table["verdict"] == "weak").any() and table["p_value"].notna().any():
+        scale = "the log of the odds ratio" if fit.has_odds else f"the change in {fit.label}"
+        yield f"What an effect could be up to is {scale}, for a yes or two standard deviations."
+        yield _TESTS * fit.kept.empty
+    for verdict, rest in table.iloc[_DROPPED_LISTED:].groupby("verdict", sort=False):
+        yield f"Also {verdict}: {listed(rest.index, _DROPPED_NAMED)}."
+    if fit.selector.n_iter_ > 1:
+        yield (
+            f"Columns were dropped over {fit.selector.n_iter_} rounds. A solid line is a kept "
+            "column, and a dashed one ends in a cross in the round that dropped it."
+        )
+        figure = _figure("The size of each column's effect, round by round", 3.6)
+        plots.plot_elimination(fit.selector, ax=figure.subplots())
+        yield figure
+
+# %% ../../nbs/reporting/report.ipynb #9194529f
+def _imbalance(selector: "PCFS") -> str:
+    """How far the weights fell short, or "" if they did not, or there were none."""
+    after = selector.balance()["after"].dropna()
+    if not (selector.weights_used_ and (count := (after > _BALANCED).sum())):
+        return ""
+    return (
+        f"The weights did not balance the rows: {count:,} of {len(after):,} columns still differ "
+        f"by more than the usual mark of {_BALANCED}, and by up to {after.max():.2f}."
+    )
+
+
+def _weighting(selector: "PCFS") -> Iterator[Block]:
+    weights, balance = selector.sample_weight_, selector.balance().dropna()
+    yield selector.weights_note_
+    if selector.weights_used_ and len(balance):
+        outcome = _imbalance(selector)
+        yield (
+            "The weights aim to make the rows with and without each feature alike in the other "
+            "columns, and the plot shows the largest difference that is left, in standard "
+            "deviations. "
+            + (f"{outcome} So the effects rely on the regression." if outcome else "")
+            + f"Every column is within the usual mark of {_BALANCED}." * (not outcome)
+        )
+        worst = balance.max()
+        alt = (
+            f"Imbalance reaches {worst['before']:.2f} before weighting, {worst['after']:.2f} after"
+        )
+        figure = _figure(alt, 1 + 0.22 * min(max(len(balance), 5), 20))
+        plots.plot_balance(selector, max_columns=20, ax=figure.subplots())
+        yield figure
+    if np.ptp(weights[weights > 0]) > 0:
+        size = f"{len(weights):,} rows count as {selector.effective_sample_size_:,.0f}"
+        heaviest = [f"{row + 1} ({w:.3g})" for row, w in selector.largest_weights(5).items()]
+        yield (
+            f"With all the weights, survey weights included, {size}. The heaviest of the fitted "
+            f"rows, counting from 1, are {listed(heaviest)}."
+        )
+        figure = _figure(f"A histogram of the row weights: {size}", 2.4)
+        plots.plot_weights(selector, ax=figure.subplots())
+        yield figure
+
+
+def _every_term(fit: _Fit) -> Iterator[Block]:
+    if (terms := fit.terms).empty:
+        return
+    yield (
+        "A column that only just passed its test is shrunk, because such columns are overstated."
+        + " The slope of a curved column is an average." * bool(fit.selector.curves_)
+        + f" These are the first {_TERMS_LISTED} of {len(terms):,} terms; coefficients() and "
+        "--json have them all." * (len(terms) > _TERMS_LISTED)
+    )
+    terms = terms.head(_TERMS_LISTED)
+    table = coefficient_text(terms.assign(term=terms["column"].map(str) + ": " + terms["label"]))
+    if "class" in table:
+        table.insert(1, "class", table.pop("class").map(fit.written))
+    yield table
+
+# %% ../../nbs/reporting/report.ipynb #436229a5
+def _check_inputs(fit: _Fit, population: Any) -> None:
+    selector, profile, scores = fit.selector, fit.profile, fit.scores
+    columns = selector.summary().index
+    if fit.stability is not None and not (
+        fit.stability.index.equals(columns) and "frequency" in fit.stability
+    ):
+        raise InputError("stability has other columns than the selector. Use the same table.")
+    if not isinstance(scores, str | None) and not (
+        isinstance(scores, pd.DataFrame)
+        and scores.columns[:3].tolist() == ["mean", "worst", "n_columns"]
+        and {"PCFS", "all columns"} <= set(scores.index)
+    ):
+        raise InputError("scores is not the result of compare. Give it whole, or leave it out.")
+    if profile is None:
+        if population is not None:
+            raise InputError("A population is compared with the sample. Give X and y too.")
+    elif not (
+        profile.missing.index.equals(columns)
+        and profile.rows.n_given == len(selector.sample_weight_)
+        and np.array_equal(profile.rows.classes, getattr(selector, "classes_", None))  # type: ignore[arg-type]
+    ):
+        raise InputError(
+            "X and y have other rows, columns or classes than the selector was fitted to. Give "
+            "the same ones as to fit."
+        )
+
+# %% ../../nbs/reporting/report.ipynb #a7f145cb
 def write_report(
     selector: "PCFS",
     path: PathLike,
     *,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    population: Any = None,
+    scores: pd.DataFrame | str | None = None,
     stability: pd.DataFrame | None = None,
     title: str = "Feature selection with PCFS",
     notes: str = "",
@@ -157,6 +582,12 @@ def write_report(
         A fitted selector.
     path : path
         The file to write.
+    X, y, sample_weight, population : optional
+        As they were given to `fit`. With them the page has the base rate, the missing shares,
+        the suspect values and the sample against the population, and it gives a number's effect
+        for a round step near its standard deviation, in place of one unit.
+    scores : DataFrame or str, optional
+        The result of `compare` on the same table, or a sentence on why there is none.
     stability : DataFrame, optional
         The result of `stability_selection` on the same table.
     title : str
@@ -172,18 +603,29 @@ def write_report(
         The file that was written.
     """
     check_is_fitted(selector)
-    size = f"The fit used {np.count_nonzero(selector.sample_weight_):,} rows."
-    sections: dict[str, list[Block]] = {
-        **_verdicts(selector, stability),
-        "Balance": _weighting(selector),
-        "Stability": _stability(stability),
-        "Data": [*notes.splitlines(), size, selector.task_note_],
+    profile = read_profile(X, y, sample_weight, task=selector.task_, leaks=selector.leaks_)
+    _check_inputs(fit := _Fit(selector, profile, stability, scores), population)
+    # A fit from before leaks were sought has no guarantee either.
+    leaks = selector.leaks_ if selector.guarantee_ else None
+    sections = {
+        "Effects": _effects(fit),
+        "Curves": _curves(fit),
+        "Effects by environment": _environments(fit),
+        "The sample against the population": _population(fit, population),
+        "Scores on held-out rows": _scores(fit),
+        "The data": data_blocks(profile, f"{selector.task_note_}\n{notes}", leaks),
+        "Kept columns": _kept(fit),
+        "Dropped columns": _dropped(fit),
+        "Weights": filter(None, _weighting(selector)),
+        "Every term": _every_term(fit),
     }
+    n_rows = np.count_nonzero(selector.sample_weight_)
     return write_page(
         path,
         title,
-        sections,
-        lead=f"Kept {selector.support_.sum():,} of {len(selector.support_):,} columns. {_CAVEAT}",
-        warnings=dict.fromkeys([*warnings, *selector.warnings_]),
+        {heading: list(blocks) for heading, blocks in sections.items()},
+        lead=f"Kept {len(fit.kept):,} of {counted(len(fit.summary), 'column')}, from {n_rows:,} rows.",
+        answer=Answer(*(list(part(fit)) for part in (_holds, _doubtful, _checked, _further))),
+        warnings=[*warnings, *selector.warnings_],
         settings=selector.get_params(deep=False),
     )

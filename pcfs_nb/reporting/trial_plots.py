@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_intervals', 'plot_examples']
 
-# %% ../../nbs/reporting/trial_plots.ipynb #c44ff398
+# %% ../../nbs/reporting/trial_plots.ipynb #4c02e92f
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
@@ -13,9 +13,10 @@ from matplotlib.axes import Axes
 
 from ..core.errors import InputError
 from ._text import plot_label
+from .plots import _legend_above
 from ..vision.results import Trial
 
-# %% ../../nbs/reporting/trial_plots.ipynb #5b29d374
+# %% ../../nbs/reporting/trial_plots.ipynb #9eaece3d
 def plot_intervals(trial: Trial, *, measure: str = "pns", ax: Axes | None = None) -> Axes:
     """Plot each part's share with its interval, the paper's bounds, and the placebo's PNS.
 
@@ -46,13 +47,13 @@ def plot_intervals(trial: Trial, *, measure: str = "pns", ax: Axes | None = None
         reach = abs(table[[f"{name}_ci_low", f"{name}_ci_high"]].to_numpy().T - table[name].values)
         style = {"fmt": marker, "color": colour, "label": label, "clip_on": False}
         ax.errorbar(table[name], rows + offset, None, reach, **style)  # type: ignore[arg-type]
-    ax.set_yticks(rows, [plot_label(part) for part in table.index])
+    ax.set_yticks(rows, [plot_label(part, width=24) for part in table.index])
     ax.set(xlabel=measure.upper(), ylim=(len(table) - 0.5, -0.5))
     ax.set_xlim(0, min(1, 1.03 * ax.get_xlim()[1]))
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize="small")
+    _legend_above(ax, ncols=2)
     return ax
 
-# %% ../../nbs/reporting/trial_plots.ipynb #1f70957b
+# %% ../../nbs/reporting/trial_plots.ipynb #153152ab
 def plot_examples(trial: Trial, *, ax: Axes | None = None) -> Axes:
     """Show the trial's first pictures, intact and with each part covered.
 
@@ -86,8 +87,8 @@ def plot_examples(trial: Trial, *, ax: Axes | None = None) -> Axes:
         seen = classes.iloc[:columns].isin(trial.target).to_numpy(bool)
         for flags, marker, colour in ((seen, "o", "tab:green"), (tried & ~seen, "X", "tab:red")):
             x = np.flatnonzero(flags) + 0.85
-            ax.plot(x, np.full(len(x), row + 0.85), marker, color=colour, mec="white", ms=9)
-    labels = ["intact", *(f"no {plot_label(part)}" for part in trial.covered)]
+            ax.plot(x, np.full(len(x), row + 0.85), marker, color=colour, mec="white", ms=8)
+    labels = ["intact", *(f"no {plot_label(part, width=18)}" for part in trial.covered)]
     ax.set_yticks(np.arange(rows) + 0.5, labels)
     ax.set(xticks=[], xlabel="● recognised    ✖ missed", frame_on=False)
     ax.tick_params(length=0)

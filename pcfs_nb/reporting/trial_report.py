@@ -5,41 +5,121 @@
 # %% auto #0
 __all__ = ['write_trial_report']
 
-# %% ../../nbs/reporting/trial_report.ipynb #9a1a29aa
+# %% ../../nbs/reporting/trial_report.ipynb #cb9190c0
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ..core._files import PathLike
-from ._page import Block, write_page
+from ._text import Answer, Block, counted, listed, percent, write_page
+from .plots import _figure
 from .trial_plots import plot_examples, plot_intervals
 from ..vision._arrays import some
 from ..vision.heatmaps import OcclusionMap
 from ..vision.results import Trial
 
-# %% ../../nbs/reporting/trial_report.ipynb #38f17a32
+# %% ../../nbs/reporting/trial_report.ipynb #c20283e2
 def _intervals_figure(trial: Trial) -> Figure:
-    figure = Figure(figsize=(6.5, 1.2 + 0.45 * trial.covered.shape[1]), layout="constrained")
-    figure.set_label("Each part's PNS with its interval, the paper's bounds and the placebo")
+    shares = [f"{part} {percent(pns)}" for part, pns in trial.to_frame()["pns"].dropna().items()]
+    alt = f"Each part's PNS, with its interval and the paper's bounds: {listed(shares, 30)}"
+    figure = _figure(alt, 1.2 + 0.45 * trial.covered.shape[1])
     plot_intervals(trial, ax=figure.subplots())
     return figure
 
 
 def _examples_figure(trial: Trial) -> Figure:
-    figure = Figure(figsize=(7.5, 1.3 + trial.covered.shape[1]), layout="constrained")
-    figure.set_label("The first pictures, intact and with each part covered")
+    alt = f"The first pictures, intact and without each of {listed(trial.covered)}"
+    figure = _figure(alt, 1 + 0.6 * trial.covered.shape[1])
     plot_examples(trial, ax=figure.subplots())
     return figure
 
 
 def _map_figure(result: OcclusionMap) -> Figure:
-    figure = Figure(figsize=(9.5, 3), layout="constrained")
-    figure.set_label("Heat maps of PNS, PN and PS, with a dot on each cell that stands out")
-    for ax, measure in zip(figure.subplots(1, 3), ("pns", "pn", "ps"), strict=True):
-        result.plot(measure, ax=ax)
+    figure = _figure(f"Heat maps of PNS, PN and PS. {result._lead()}", 5.6)
+    axes = figure.subplot_mosaic([["pns", "pns"], ["pn", "ps"]], height_ratios=[2, 1])
+    for measure, ax in axes.items():
+        result.plot(str(measure), ax=ax)
+        if measure != "pns":
+            ax.set(xticks=[], yticks=[], xlabel="")
     return figure
+
+# %% ../../nbs/reporting/trial_report.ipynb #4f853ffc
+_QUOTED = 3
+
+
+def _shared_answer(result: Trial | OcclusionMap, what: str) -> Answer:
+    seen, n = result.intact.isin(result.target).sum(), len(result.intact)
+    poor = f"The model misses {percent(1 - seen / n)} of the pictures even when they are intact."
+    fill = f" (fill: {result.settings['fill']})" if "fill" in result.settings else ""
+    return Answer(
+        [],
+        [poor * bool(seen < 0.8 * n), "This describes one model, and not what is in the pictures."],
+        [f"Each picture was shown intact, and again with one {what} covered{fill}."],
+        [
+            "Another fill (--fill) would show whether the cover itself misleads the model, and a "
+            "model that is trained again whether it learns the same. More pictures narrow the "
+            "intervals."
+        ],
+    )
+
+
+def _trial_answer(trial: Trial) -> Answer:
+    table = trial.to_frame().sort_values("pns", ascending=False, kind="stable")
+    answer, level = _shared_answer(trial, "part"), (1 - trial.confidence) / len(table)
+    tested, matters = table["placebo_n"] > 0, table["placebo_p_value"] < level
+    for part, row in table[matters].head(_QUOTED).iterrows():
+        answer.holds.append(
+            f"Covering {part} loses {percent(row['pns'])} of the pictures "
+            f"({percent(row['pns_ci_low'])} to {percent(row['pns_ci_high'])}), against "
+            f"{percent(row['placebo_pns'])} for the same cover elsewhere."
+        )
+    if matters.sum() > _QUOTED:
+        answer.holds.append(f"The model also needs {listed(table.index[matters][_QUOTED:])}.")
+    answer.holds.append(
+        "No part is shown to matter more than any other place." * (not matters.any())
+    )
+    doubts = {
+        "Not shown to matter more than a cover elsewhere": tested & ~matters,
+        "Not compared with a cover elsewhere": ~tested,
+        "Covering makes some pictures easier to recognise": table["violations_ci_low"] >= 0.01,
+    }
+    answer.doubtful[:0] = [
+        f"{words}: {listed(table.index[which])}." for words, which in doubts.items() if which.any()
+    ]
+    answer.checked.append(
+        "The same cover was also laid at a random place, as a placebo. A part has to beat it with "
+        f"p under {level:.2g}, which is {1 - trial.confidence:.2g} shared among "
+        f"{counted(len(table), 'part')}."
+        if tested.any()
+        else "There was no placebo, which is the same cover at a random place."
+    )
+    answer.further.append("A trial with a placebo, or a map (--grid)." * (not tested.all()))
+    return answer
+
+
+def _map_answer(result: OcclusionMap) -> Answer:
+    answer, pns, (low, high) = _shared_answer(result, "cell"), result.pns, result.interval()
+    cells = sorted(map(tuple, np.argwhere(result.stands_out)), key=lambda cell: -pns[cell])
+    answer.holds.extend(
+        f"Covering row {cell[0]}, column {cell[1]} loses {percent(pns[cell])} of the pictures "
+        f"({percent(np.asarray(low)[cell])} to {percent(np.asarray(high)[cell])})."
+        for cell in cells[:_QUOTED]
+    )
+    answer.holds.append(
+        f"The average cell loses {percent(pns.mean())}. Cells count from 0 at the top left."
+        if cells
+        else "No cell is shown to matter more than the others."
+    )
+    answer.doubtful.append("A part that moves between pictures is spread thin over the cells.")
+    answer.checked.append(
+        f"A cell has to lose more than one drawn at random, at {100 * result.confidence:g}% "
+        "confidence for the whole map."
+    )
+    answer.further.append("Boxes around the parts (--parts) follow them from picture to picture.")
+    return answer
 
 # %% ../../nbs/reporting/trial_report.ipynb #82c74a9b
 _MEANINGS = (
@@ -51,7 +131,21 @@ _MEANINGS = (
     "What Du, Sun and Du's method can say, without following single pictures.",
 )
 
-# %% ../../nbs/reporting/trial_report.ipynb #b558b23a
+# %% ../../nbs/reporting/trial_report.ipynb #0bd815f6
+def _pictures(result: Trial | OcclusionMap) -> list[Block]:
+    seen, n, settings = result.intact.isin(result.target).sum(), len(result.intact), result.settings
+    blocks: list[Block] = [f"Of {n:,} pictures, {percent(seen / n)} are recognised intact."]
+    if "test_accuracy" in settings:
+        blocks.append(
+            f"The model is right on {percent(settings['test_accuracy'])} of "
+            f"{settings['test_pictures']:,} test pictures of all classes."
+        )
+    if isinstance(result, Trial):
+        absent = [f"{part} {percent(s)}" for part, s in result.covered.isna().mean().items() if s]
+        blocks.append(f"Missing parts, as a share of the pictures: {listed(absent, 40) or 'none'}.")
+    return blocks
+
+
 def _map_sections(result: OcclusionMap) -> dict[str, list[Block]]:
     (grid_heading, grid), (heading, highest) = result._tables().items()
     return {
@@ -67,9 +161,10 @@ def _map_sections(result: OcclusionMap) -> dict[str, list[Block]]:
             "The p-value is against a cell drawn at random, and allows for the number of cells.",
         ],
         grid_heading: [grid],
+        "The data": _pictures(result),
     }
 
-# %% ../../nbs/reporting/trial_report.ipynb #ddc883b3
+# %% ../../nbs/reporting/trial_report.ipynb #62559f96
 def write_trial_report(
     trial: Trial | OcclusionMap, path: PathLike, *, examples: bool = True
 ) -> Path:
@@ -93,14 +188,18 @@ def write_trial_report(
     notes: dict[str, Any] = {"warnings": trial.warnings, "settings": settings}
     if isinstance(trial, OcclusionMap):
         shown = trial if examples else replace(trial)  # a copy holds no picture
-        return write_page(path, "Occlusion map", _map_sections(shown), lead=trial._lead(), **notes)
-    sections: dict[str, list[Block]] = {"At a glance": [_intervals_figure(trial)]}
+        notes |= {"lead": trial._lead(), "answer": _map_answer(trial)}
+        return write_page(path, "Occlusion map", _map_sections(shown), **notes)
+    glance = "PNS is the share of pictures that are lost when the part is covered."
+    sections: dict[str, list[Block]] = {"At a glance": [glance, _intervals_figure(trial)]}
     for (heading, table), meaning in zip(trial._tables().items(), _MEANINGS, strict=True):
         sections[heading] = [meaning, table]
     if examples and trial._examples:
         sections["What the model was shown"] = [_examples_figure(trial)]
+    sections["The data"] = _pictures(trial)
     lead = (
         f"The model recognises {trial.intact.isin(trial.target).sum():,} of {len(trial.intact):,} "
-        "intact pictures. Each was shown to it again with one part covered."
+        "intact pictures."
     )
-    return write_page(path, "Occlusion trial", sections, lead=lead, **notes)
+    notes |= {"lead": lead, "answer": _trial_answer(trial)}
+    return write_page(path, "Occlusion trial", sections, **notes)
