@@ -24,8 +24,12 @@ website:
     collapse-level: 1
     contents:
       - index.ipynb
+      - api.md
       - section: Tutorials
         contents:
+          - tutorials/sites.ipynb
+          - tutorials/population.ipynb
+          - tutorials/one_table.ipynb
           - tutorials/camel.ipynb
           - tutorials/own_table.ipynb
           - tutorials/necessity.ipynb
@@ -104,7 +108,6 @@ website:
             contents:
               - reporting/plots.ipynb
               - reporting/report.ipynb
-              - reporting/pns_plots.ipynb
               - reporting/pns_report.ipynb
               - reporting/trial_plots.ipynb
               - reporting/trial_report.ipynb
@@ -171,7 +174,7 @@ website:
             contents:
               - experiments/methods.ipynb
               - experiments/runner.ipynb
-              - reporting/page.ipynb
+              - reporting/profile.ipynb
               - reporting/text.ipynb
           - section: Command line
             contents:

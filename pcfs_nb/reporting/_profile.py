@@ -15,13 +15,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.errors import InputError
-from ..data._columns import as_numbers
+from ..data._columns import as_numbers, as_table, check_labels, take_rows
 from ..data._encoding import Encoder, Recipe, encode_table, spell
-from ..data._selector import as_table, check_labels, take_rows
 from ..model._rows import Rows, read_rows
 from ..model.problem import _assemble
 from ._text import Block, counted, listed, percent, printable
-from ..selection._leaks import find_leaks
+from ..selection._twins import find_leaks
 
 # %% ../../nbs/reporting/profile.ipynb #2b0e15a9
 def _column(table: Any, j: int) -> pd.Series:

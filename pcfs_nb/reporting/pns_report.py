@@ -18,8 +18,14 @@ from matplotlib.figure import Figure
 
 from ..core._files import PathLike
 from ..core.errors import InputError
-from ..pns._conditions import read_condition
-from ..pns._wording import CAUTION, MEANING, _at_least, column_table, condition_tables
+from pcfs_nb.pns._conditions import (
+    CAUTION,
+    MEANING,
+    _at_least,
+    column_table,
+    condition_tables,
+    read_condition,
+)
 from ..pns.filter import PNSFilter
 from ._profile import Profile, data_blocks, data_doubts, read_profile
 from ._text import Answer, Block, counted, listed, plot_label, write_page
