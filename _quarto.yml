@@ -174,6 +174,8 @@ website:
             contents:
               - experiments/methods.ipynb
               - experiments/runner.ipynb
+              - reporting/answer.ipynb
+              - reporting/page.ipynb
               - reporting/profile.ipynb
               - reporting/text.ipynb
           - section: Command line

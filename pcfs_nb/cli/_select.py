@@ -86,8 +86,8 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
     blocks.append(
         f"{selector.task_note_}\n"
         f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
-        "deviations "
-        "of a number, and unsigned for categories or several classes. Terms are per unit.\n"
+        "deviations of a number, and unsigned for categories or several classes. "
+        "Terms are per unit.\n"
         f"{selector.guarantee_}\n{selector.weights_note_}{counted}\n"
         f"{selector.screen_note_}\n"
         "A kept column is a cause only if it is neither an effect of the label nor confounded."
@@ -148,7 +148,7 @@ def _held_out_scores(
     if asked is False:
         return "Held-out scores were skipped, as --no-compare asks."
     if not asked and _work(study) > _AFFORDABLE:
-        return "Held-out scores were skipped, because they are slow on a table like this. Add --compare."
+        return "Held-out scores were skipped, as they are slow on this table. Add --compare."
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit to all the rows has given them.
             return compare(X, y, task=study.rows.task, **options)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Profile', 'read_profile', 'data_doubts', 'data_blocks', 'against_population']
 
-# %% ../../nbs/reporting/profile.ipynb #b1ee0a1d
+# %% ../../nbs/reporting/profile.ipynb #1bf4108a
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,8 @@ from ..data._columns import as_numbers, as_table, check_labels, take_rows
 from ..data._encoding import Encoder, Recipe, encode_table, spell
 from ..model._rows import Rows, read_rows
 from ..model.problem import _assemble
-from ._text import Block, counted, listed, percent, printable
+from ._page import Block
+from ._text import counted, listed, percent, printable
 from ..selection._twins import find_leaks
 
 # %% ../../nbs/reporting/profile.ipynb #2b0e15a9

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_bounds', 'write_pns_report']
 
-# %% ../../nbs/reporting/pns_report.ipynb #e1310e0d
+# %% ../../nbs/reporting/pns_report.ipynb #933996e5
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,9 @@ from pcfs_nb.pns._conditions import (
     read_condition,
 )
 from ..pns.filter import PNSFilter
+from ._page import Answer, Block, write_page
 from ._profile import Profile, data_blocks, data_doubts, read_profile
-from ._text import Answer, Block, counted, listed, plot_label, write_page
+from ._text import counted, listed, plot_label
 from .plots import _DROPPED, _KEPT, _forests
 
 # %% ../../nbs/reporting/pns_report.ipynb #c6b5d09f

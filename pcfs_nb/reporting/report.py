@@ -5,16 +5,13 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #9fb17865
+# %% ../../nbs/reporting/report.ipynb #abb0469a
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from ..bias._evidence import _matched
@@ -22,228 +19,30 @@ from ..core._files import PathLike
 from ..core.errors import InputError
 from ..data._encoding import spell
 from . import plots
+from ._answer import Fit, drawn, first_screen, held_out, imbalance, readable
+from ._page import Block, write_page
 from pcfs_nb.reporting._profile import (
-    Profile,
     against_population,
     data_blocks,
-    data_doubts,
     read_profile,
 )
-from pcfs_nb.reporting._text import (
-    Answer,
-    Block,
-    coefficient_text,
-    counted,
-    listed,
-    percent,
-    spelled_out,
-    two_values,
-    with_interval,
-    write_page,
-)
+from ._text import coefficient_text, counted, listed, percent, spelled_out
 from .plots import _ACCENT, _BALANCED, _KEPT, _as_ratios, _figure, _forests
 
 if TYPE_CHECKING:
     from pcfs_nb.selection.estimator import PCFS
 
-# %% ../../nbs/reporting/report.ipynb #d9517aff
-@dataclass(frozen=True)
-class _Fit:
-    selector: "PCFS"
-    profile: Profile | None
-    stability: pd.DataFrame | None
-    scores: pd.DataFrame | str | None
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        """The kept columns by size, then the others from the nearest miss."""
-        table = self.selector.summary().rename_axis("column")
-        return table.iloc[np.lexsort((-table["effect"].abs(), self.selector.ranking_))]
-
-    @cached_property
-    def kept(self) -> pd.DataFrame:
-        return self.summary[self.summary["selected"]]
-
-    @property
-    def label(self) -> str:
-        return self.profile.label if self.profile else "the label"
-
-    @property
-    def has_odds(self) -> bool:
-        return self.selector.task_ == "classification"
-
-    def written(self, value: Any) -> str:
-        return self.profile.written(value) if self.profile else spell(value)
-
-    def outcome(self, value: Any = None) -> str:
-        """What an effect is on: a quantity, or a class."""
-        if not self.has_odds:
-            return self.label
-        base, *others = map(self.written, self.selector.classes_)
-        if len(others) == 1:
-            return f"{self.label} = {others[0]}"
-        return f"{self.label} = {'a class' if value is None else self.written(value)} over {base}"
-
-    def forests(self, rows: pd.DataFrame) -> Iterator[Figure]:
-        axis = "odds ratio" if self.has_odds else f"change in {self.label}"
-        return _forests(rows, axis, null=0, scale="ratio" if self.has_odds else "plain")
-
-    @cached_property
-    def terms(self) -> pd.DataFrame:
-        """The coefficients for a reader, the largest column first. Empty if there are none."""
-        if not (self.selector._coefficients and len(self.kept)):
-            return pd.DataFrame()
-        table = _readable(self, self.selector.coefficients())
-        place = {name: k for k, name in enumerate(self.kept.index)}
-        by_term = pd.factorize(table["term"])[0]
-        return table.iloc[
-            np.lexsort((by_term, [place.get(c, len(place)) for c in table["column"]]))
-        ]
-
-# %% ../../nbs/reporting/report.ipynb #57297663
-def _readable(fit: _Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """Terms as the rows of a forest plot. A number is taken in steps, and a level is named."""
-    pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
-    involved = [*table["column"], *(name for pair in pairs.values() for name in pair)]
-    steps, flags = fit.profile.steps(involved) if fit.profile else {}, two_values(fit.selector)
-
-    def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
-        if column in pairs:
-            a, b = pairs[column]
-            plain = [a] * term.startswith(f"{a} × ") + [b] * term.endswith(f" × {b}")
-            sizes = [steps.get(name, 1.0) for name in plain]
-            per = f", per {' × '.join(f'{each:g}' for each in sizes)}" * any(s != 1 for s in sizes)
-            label = term.replace(f"{a} = ", "", 1).replace(f"× {b} = ", "× ", 1) + per
-            return f"{a} and {b} together", label, "each acting alone", float(np.prod(sizes))
-        rest = term.removeprefix(str(column)).removeprefix(" = ").strip()
-        if pd.isna(against):
-            step = 1.0 if rest else steps.get(column, 1.0)
-            return str(column), f"{rest} per {step:g} more".strip(), f"{step:g} less", step
-        against = {"False": "no"}.get(against, against) if "False" not in term else against
-        return f"{column}, against {against}", rest or flags.get(column, ["yes"])[0], against, 1.0
-
-    described = [describe(*row) for row in table[["column", "term", "reference"]].to_numpy()]
-    group, label, against, step = (list(each) for each in zip(*described, strict=True))
-    numbers = table[["coefficient", "lower", "upper"]].mul(step, axis=0)
-    shown = np.exp(numbers.clip(-700, 700)) if fit.has_odds else numbers
-    table = table.assign(
-        is_slope=table["reference"].isna() & ~table["column"].isin(list(pairs)),
-        group=group,
-        label=label,
-        reference=against,
-        **numbers,
-        value=numbers["coefficient"],
-        clarity=(numbers["coefficient"] / (numbers["upper"] - numbers["lower"])).abs(),
-        text=["{} ({})".format(*with_interval(*row)) for row in shown.to_numpy()],
-        colour=_KEPT,
-    )
-    if fit.has_odds:
-        table[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = shown.to_numpy()
-    return table
-
-
-def _drawn(fit: _Fit) -> pd.DataFrame:
-    """The terms that mean something alone: no slope through a curve, or through wild values."""
-    terms = fit.terms
-    bent = terms["column"].isin(fit.selector.curves_) | (terms["term"] != terms["column"].map(str))
-    return terms[~(terms["is_slope"] & bent)]
-
-# %% ../../nbs/reporting/report.ipynb #e94df73d
-_QUOTED, _STEADY = 2, 0.6  # effects on the first screen; the usual bar in stability selection
-
-
-def _with_verdict(fit: _Fit, *verdicts: str) -> list[Any]:
-    found = fit.kept.index[fit.kept["verdict"].isin(verdicts)]
-    return [name for name in found if name not in fit.selector.leaks_]
-
-
-def _holds(fit: _Fit) -> Iterator[str]:
-    leads = {
-        "stable": "Cleared by a bias check",
-        "corrected": "Left after a bias was taken off",
-        "unverified": f"Linked to {fit.label} in this table, but unverified",
-    }
-    names = {verdict: _with_verdict(fit, verdict) for verdict in leads}
-    yield from (f"{leads[v]}: {listed(names[v])}." for v in leads if names[v])
-    if not any(names.values()):
-        yield "Nothing is shown to hold." if len(fit.kept) else "No column was kept."
-    elif len(fit.terms):
-        terms = _drawn(fit).sort_values("clarity", ascending=False).drop_duplicates("column")
-        alone = {*sum(names.values(), [])}.difference(*fit.selector.pairs_)
-        clear = terms[terms["column"].isin(list(alone)) & (terms["lower"] * terms["upper"] > 0)]
-        for row in clear.head(_QUOTED).to_dict("records"):
-            change = "times the odds of" if fit.has_odds else "in"
-            against = f", against {row['reference']}" * (not row["is_slope"])
-            yield (
-                f"{row['column']} ({row['label']}{against}): {row['text']} {change} "
-                f"{fit.outcome(row.get('class'))}."
-            )
-
-
-def _doubtful(fit: _Fit) -> Iterator[str]:
-    selector, dropped = fit.selector, fit.summary[~fit.summary["selected"]]
-    yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)
-    if fit.profile is None and len(terms := fit.terms):
-        gaps = terms.loc[terms["label"] == "is missing", "column"].unique()
-        yield f"Partly missing: {listed(gaps)}." * bool(len(gaps))
-    if count := len(_with_verdict(fit, "unverified")):
-        yield f"No check could rule out selection bias for the {counted(count, 'unverified column')}."
-    if forced := _with_verdict(fit, "weak", "tied", "unstable", "redundant", "unusable"):
-        yield f"Kept only because the settings ask for it: {listed(forced)}."
-    for verdict, why in {
-        "tied": "it predicts only through how the rows were picked",
-        "unstable": "the effect does not hold across environments",
-    }.items():
-        if len(names := dropped.index[dropped["verdict"] == verdict]):
-            yield f"Dropped because {why}: {listed(names)}."
-    if (dropped["verdict"] == "weak").any() and fit.kept.empty:
-        yield "A column that was not kept may still have an effect too small for these rows to show."
-    if fit.stability is not None:
-        shares = fit.stability["frequency"].loc[fit.kept.index]
-        shaky = [f"{name} ({percent(share)})" for name, share in shares[shares < _STEADY].items()]
-        yield f"Seldom kept in fits to half of the rows: {listed(shaky)}." * bool(shaky)
-    yield _imbalance(selector)
-
-# %% ../../nbs/reporting/report.ipynb #878b478b
-def _checked(fit: _Fit) -> Iterator[str]:
-    yield fit.selector.guarantee_
-    yield spelled_out(fit.selector.screen_note_)
-    if not isinstance(scores := fit.scores, pd.DataFrame):
-        yield "Predictions were not scored on held-out rows."
-        return
-    ours, every = scores.loc[["PCFS", "all columns"], "mean"]
-    yield (
-        f"On held-out {_held_out(scores)}s the mean {scores.attrs.get('metric', 'score')} is "
-        f"{ours:z.3f}, against {every:z.3f} with all columns."
-    )
-
-
-def _further(fit: _Fit) -> Iterator[str]:
-    if leaks := fit.selector.leaks_:
-        yield f"If {listed(leaks)} cannot be known before the label, a fit without that."
-    if count := len(_with_verdict(fit, "unverified")):
-        inputs = fit.selector.advice_.partition("To settle them, give ")[2]
-        usual = "unlabelled rows of the population, or sites that were sampled differently."
-        yield f"For the unverified column{'s' * (count > 1)}: {inputs or usual}"
-    if fit.kept.empty:
-        yield "More rows, or columns that have not been measured yet."
-    else:
-        yield (
-            "For cause: an experiment. No table rules out that a column follows from the label, "
-            "or that something unmeasured drives both."
-        )
-
-# %% ../../nbs/reporting/report.ipynb #d1d2a088
+# %% ../../nbs/reporting/report.ipynb #2c0d0e8b
 _TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 36, 200, 12, 6, 12
 
 
-def _by_class(fit: _Fit, terms: pd.DataFrame) -> pd.Series:
+def _by_class(fit: Fit, terms: pd.DataFrame) -> pd.Series:
     if "class" not in terms:
         return terms["label"]
     return terms["label"] + [f" → {fit.written(each)}" for each in terms["class"]]
 
 
-def _effects(fit: _Fit) -> list[Block]:
+def _effects(fit: Fit) -> list[Block]:
     if fit.kept.empty:
         return []
     if fit.terms.empty:
@@ -255,7 +54,7 @@ def _effects(fit: _Fit) -> list[Block]:
             "categories or classes, only its length has a meaning.",
             figure,
         ]
-    terms = _drawn(fit).reset_index(drop=True)
+    terms = drawn(fit).reset_index(drop=True)
     turn = terms.groupby("column", sort=False)["clarity"].rank(ascending=False, method="first")
     shown = terms.iloc[np.sort(np.lexsort((-terms["clarity"], turn))[:_TERMS_DRAWN])]
     effect = (
@@ -274,7 +73,7 @@ def _effects(fit: _Fit) -> list[Block]:
     return [" ".join(filter(None, words)), *fit.forests(shown.assign(label=_by_class(fit, shown)))]
 
 
-def _curves(fit: _Fit) -> Iterator[Block]:
+def _curves(fit: Fit) -> Iterator[Block]:
     if names := [name for name in fit.kept.index if name in fit.selector._curves]:
         yield (
             f"No straight line describes {listed(names, _CURVES)}. Each curve is the effect "
@@ -289,8 +88,8 @@ def _curves(fit: _Fit) -> Iterator[Block]:
             _as_ratios(ax.yaxis, *np.clip(ax.get_ylim(), -700, 700))
         yield figure
 
-# %% ../../nbs/reporting/report.ipynb #d7be8bce
-def _environments(fit: _Fit) -> Iterator[Block]:
+# %% ../../nbs/reporting/report.ipynb #2ff5454e
+def _environments(fit: Fit) -> Iterator[Block]:
     if (effects := fit.selector._environment_effects) is None:
         return
     flagged = fit.summary.index[fit.summary["verdict"].isin(["unstable", "corrected"])]
@@ -318,7 +117,7 @@ def _environments(fit: _Fit) -> Iterator[Block]:
             term: None if is_number and term == str(name) else "its reference"
             for term in part["term"]
         }
-        rows = _readable(fit, part.assign(reference=part["term"].map(unknown | references)))
+        rows = readable(fit, part.assign(reference=part["term"].map(unknown | references)))
         keys = [rows[key] for key in ("term", "class") if key in rows]
         weight = (rows["clarity"] ** 2).groupby(keys).transform("sum")
         rows = rows[np.all([key == key[weight.idxmax()] for key in keys], axis=0)]
@@ -333,11 +132,11 @@ def _environments(fit: _Fit) -> Iterator[Block]:
             )
         )
 
-# %% ../../nbs/reporting/report.ipynb #db732e43
+# %% ../../nbs/reporting/report.ipynb #9240a461
 _COMPARED = 12
 
 
-def _population(fit: _Fit, population: Any) -> Iterator[Block]:
+def _population(fit: Fit, population: Any) -> Iterator[Block]:
     if population is None or fit.profile is None:
         return
     others = _matched(population, fit.profile.table)
@@ -367,16 +166,11 @@ def _population(fit: _Fit, population: Any) -> Iterator[Block]:
     yield pd.concat([shown[["column", "measure"]], words], axis=1)
 
 
-def _held_out(scores: pd.DataFrame) -> str:
-    folds = [f"fold {k}" for k in range(1, scores.shape[1] - 2)]
-    return "fold" if scores.columns[3:].tolist() == folds else "environment"
-
-
-def _scores(fit: _Fit) -> Iterator[Block]:
+def _scores(fit: Fit) -> Iterator[Block]:
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield scores or "Not measured. Pass the result of compare as scores=."
         return
-    metric, part, each = scores.attrs.get("metric", "score"), _held_out(scores), scores.iloc[:, 3:]
+    metric, part, each = scores.attrs.get("metric", "score"), held_out(scores), scores.iloc[:, 3:]
     guess = {"AUC": ", and guessing scores 0.5", "R²": ", and 0 is no better than the mean"}
     yield (
         f"Each of {each.shape[1]:,} {part}s was left out in turn, and predicted from the rest. "
@@ -401,7 +195,7 @@ def _scores(fit: _Fit) -> Iterator[Block]:
     if part == "environment":
         yield each.T.rename_axis("held out")
 
-# %% ../../nbs/reporting/report.ipynb #c29e2f66
+# %% ../../nbs/reporting/report.ipynb #f6e51724
 _DROPPED_LISTED, _DROPPED_NAMED = 40, 500
 _VERDICTS = {
     "stable": "a check that could have caught a bias cleared it",
@@ -419,7 +213,7 @@ _TESTS = (
 )
 
 
-def _evidence(fit: _Fit, part: pd.DataFrame) -> list[Block]:
+def _evidence(fit: Fit, part: pd.DataFrame) -> list[Block]:
     table = part[["verdict"]].copy()
     if fit.stability is not None:
         table["frequency"] = fit.stability["frequency"].loc[part.index].map(percent)
@@ -442,7 +236,7 @@ def _evidence(fit: _Fit, part: pd.DataFrame) -> list[Block]:
     return [" ".join(meanings), table]
 
 
-def _kept(fit: _Fit) -> list[Block]:
+def _kept(fit: Fit) -> list[Block]:
     halves = (
         "The frequency is the share of fits to a random half of the rows that kept the column. "
         "Half the rows show less, so a real but small effect is often missed in them."
@@ -454,7 +248,7 @@ def _kept(fit: _Fit) -> list[Block]:
     return [*_evidence(fit, fit.kept), *notes] if len(fit.kept) else []
 
 
-def _dropped(fit: _Fit) -> Iterator[Block]:
+def _dropped(fit: Fit) -> Iterator[Block]:
     table = fit.summary[~fit.summary["selected"]]
     table = table.sort_values("verdict", key=lambda v: v.map(list(_VERDICTS).index), kind="stable")
     if len(table):
@@ -474,23 +268,12 @@ def _dropped(fit: _Fit) -> Iterator[Block]:
         plots.plot_elimination(fit.selector, ax=figure.subplots())
         yield figure
 
-# %% ../../nbs/reporting/report.ipynb #9194529f
-def _imbalance(selector: "PCFS") -> str:
-    """How far the weights fell short, or "" if they did not, or there were none."""
-    after = selector.balance()["after"].dropna()
-    if not (selector.weights_used_ and (count := (after > _BALANCED).sum())):
-        return ""
-    return (
-        f"The weights did not balance the rows: {count:,} of {len(after):,} columns still differ "
-        f"by more than the usual mark of {_BALANCED}, and by up to {after.max():.2f}."
-    )
-
-
+# %% ../../nbs/reporting/report.ipynb #235f5e69
 def _weighting(selector: "PCFS") -> Iterator[Block]:
     weights, balance = selector.sample_weight_, selector.balance().dropna()
     yield selector.weights_note_
     if selector.weights_used_ and len(balance):
-        outcome = _imbalance(selector)
+        outcome = imbalance(selector)
         yield (
             "The weights aim to make the rows with and without each feature alike in the other "
             "columns, and the plot shows the largest difference that is left, in standard "
@@ -517,7 +300,7 @@ def _weighting(selector: "PCFS") -> Iterator[Block]:
         yield figure
 
 
-def _every_term(fit: _Fit) -> Iterator[Block]:
+def _every_term(fit: Fit) -> Iterator[Block]:
     if (terms := fit.terms).empty:
         return
     yield (
@@ -532,8 +315,8 @@ def _every_term(fit: _Fit) -> Iterator[Block]:
         table.insert(1, "class", table.pop("class").map(fit.written))
     yield table
 
-# %% ../../nbs/reporting/report.ipynb #436229a5
-def _check_inputs(fit: _Fit, population: Any) -> None:
+# %% ../../nbs/reporting/report.ipynb #0ef6b1a1
+def _check_inputs(fit: Fit, population: Any) -> None:
     selector, profile, scores = fit.selector, fit.profile, fit.scores
     columns = selector.summary().index
     if fit.stability is not None and not (
@@ -559,7 +342,7 @@ def _check_inputs(fit: _Fit, population: Any) -> None:
             "the same ones as to fit."
         )
 
-# %% ../../nbs/reporting/report.ipynb #a7f145cb
+# %% ../../nbs/reporting/report.ipynb #3155bf48
 def write_report(
     selector: "PCFS",
     path: PathLike,
@@ -604,7 +387,7 @@ def write_report(
     """
     check_is_fitted(selector)
     profile = read_profile(X, y, sample_weight, task=selector.task_, leaks=selector.leaks_)
-    _check_inputs(fit := _Fit(selector, profile, stability, scores), population)
+    _check_inputs(fit := Fit(selector, profile, stability, scores), population)
     # A fit from before leaks were sought has no guarantee either.
     leaks = selector.leaks_ if selector.guarantee_ else None
     sections = {
@@ -619,13 +402,13 @@ def write_report(
         "Weights": filter(None, _weighting(selector)),
         "Every term": _every_term(fit),
     }
-    n_rows = np.count_nonzero(selector.sample_weight_)
+    n_rows, columns = np.count_nonzero(selector.sample_weight_), counted(len(fit.summary), "column")
     return write_page(
         path,
         title,
         {heading: list(blocks) for heading, blocks in sections.items()},
-        lead=f"Kept {len(fit.kept):,} of {counted(len(fit.summary), 'column')}, from {n_rows:,} rows.",
-        answer=Answer(*(list(part(fit)) for part in (_holds, _doubtful, _checked, _further))),
+        lead=f"Kept {len(fit.kept):,} of {columns}, from {n_rows:,} rows.",
+        answer=first_screen(fit),
         warnings=[*warnings, *selector.warnings_],
         settings=selector.get_params(deep=False),
     )

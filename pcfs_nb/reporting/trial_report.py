@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_trial_report']
 
-# %% ../../nbs/reporting/trial_report.ipynb #cb9190c0
+# %% ../../nbs/reporting/trial_report.ipynb #1b004c8a
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core._files import PathLike
-from ._text import Answer, Block, counted, listed, percent, write_page
+from ._page import Answer, Block, write_page
+from ._text import counted, listed, percent
 from .plots import _figure
 from .trial_plots import plot_examples, plot_intervals
 from ..vision._arrays import some
