@@ -307,3 +307,12 @@ def test_real_causes_in_real_tables_are_not_convicted(data_dir):
     ]
     for X, y in tables:
         assert not PCFS(balancing=None).fit(X, y).summary().verdict.isin(CONVICTED).any()
+
+
+@pytest.mark.parametrize("elsewhere", [0, 0.005, 1])
+def test_a_column_that_one_site_measures_is_not_cleared_by_the_others(elsewhere):
+    X, y, site = sites([2, 1.5, -0.7])
+    measured = (site == 0) | (np.random.default_rng(0).random(len(y)) < elsewhere)
+    X = X.assign(dose=X.dose.where(measured))
+    selector = PCFS(screen=False, random_state=0).fit(X, y, environments=site)
+    assert selector.summary().verdict["dose"] == ("stable" if elsewhere == 1 else "unverified")

@@ -57,8 +57,8 @@ def test_a_report_is_self_contained_and_shows_names_as_text(selector, tmp_path):
     figures = plt.get_fignums()
     path = write_report(selector, tmp_path / "r.html", title="<i>", warnings=["<b>mind</b>"])
     page = path.read_text(encoding="utf-8")
-    cells = {html.unescape(cell) for cell in re.findall(r"<td>([^<]*)</td>", page)}
-    assert cells >= {*NAMES, "weak effect", "random_state", "torch"}
+    cells = {html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)}
+    assert cells >= {*NAMES, "weak"} and "random_state=0" in page and "torch" in page
     assert "<script" not in page and "<i>" not in page and "&lt;b&gt;mind" in page
     assert set(re.findall(r'(?:src|href)="(.{10})', page)) == {"data:image"}
     assert plt.get_fignums() == figures

@@ -26,7 +26,8 @@ def page(*sources, module="shapes.disc"):
     cells = [mk_cell("# Discs\n\n> Round things\n\nIntroduction.", "markdown")]
     for source in (f"#| default_exp {module}", *sources):
         cells.append(mk_cell(source, "markdown" if source[0].isupper() else "code"))
-    notebook = dict2nb(new_nb(cells), path_="disc.ipynb")
+    notebook = dict2nb(new_nb(cells))
+    notebook.path_ = "disc.ipynb"
     to_page(notebook, PurePosixPath("shapes/disc.ipynb"))
     return [cell.source for cell in notebook.cells[1:]]
 

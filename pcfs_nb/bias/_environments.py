@@ -23,6 +23,12 @@ _PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on stand
 _SHAPE = 2**40  # an owner that is no column
 
 
+def _comparable(by_site: np.ndarray) -> float:
+    """An effect's evidence, as far as sites can check it: all if shared evenly, none if in one."""
+    total = max(by_site.sum(), 1e-12)
+    return float((total - by_site @ by_site / total) / (1 - 1 / len(by_site) or 1))
+
+
 class Slopes:
     """A fit to the sample's `columns`. Parameters run term by term, with the intercept last.
 
@@ -232,8 +238,8 @@ class Slopes:
                 "excess": max(each["excess"] for each in results),
                 "overall": results[0]["excess"],
             }
-            effect = self.point[0, at] @ information.sum(0) @ self.point[0, at] / len(self.z)
-            test["effect"] = effect
+            by_site = self.point[0, at] @ information @ self.point[0, at] / len(self.z)
+            test["effect"], effect = by_site.sum(), _comparable(by_site)
             test["steady"] = (
                 test["p_value"] > 0.01 and max(test["overall"], 0) + 2 * test["noise"] < effect / 4
             )
@@ -424,7 +430,7 @@ _WORDING = {
     "unstable": "the environments change both its values and its effect (p = {p_value:.1g})",
     "corrected": "environments differ in its effect (p = {p_value:.1g}); what they share counts",
     "unsettled": "its effect differs between environments (p = {p_value:.1g})",
-    "stable": "its effect holds in every environment",
+    "stable": "its effect holds across the environments",
 }
 
 

@@ -84,6 +84,7 @@ def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
     involved = [*table["column"], *(name for pair in pairs.values() for name in pair)]
     steps, flags = fit.profile.steps(involved) if fit.profile else {}, two_values(fit.selector)
+    spelled = getattr(fit.profile and fit.profile.table, "attrs", {}).get("spelled", {})
 
     def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
         if column in pairs:
@@ -97,6 +98,9 @@ def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         if pd.isna(against):
             step = 1.0 if rest else steps.get(column, 1.0)
             return str(column), f"{rest} per {step:g} more".strip(), f"{step:g} less", step
+        if column in spelled and against in ("0", "False"):
+            no, yes = spelled[column]
+            return f"{column}, against {no}", rest or yes, no, 1.0
         against = {"False": "no"}.get(against, against) if "False" not in term else against
         return f"{column}, against {against}", rest or flags.get(column, ["yes"])[0], against, 1.0
 
@@ -128,6 +132,7 @@ def drawn(fit: Fit) -> pd.DataFrame:
 
 # %% ../../nbs/reporting/answer.ipynb #9b046893
 _QUOTED, _STEADY = 2, 0.6  # effects on the first screen; the usual bar in stability selection
+_CONVICTED = "tied", "unstable", "corrected"
 
 
 def _with_verdict(fit: Fit, *verdicts: str) -> list[Any]:
@@ -210,6 +215,8 @@ def _checked(fit: Fit) -> Iterator[str]:
     yield (
         f"On held-out {held_out(scores)}s the mean {scores.attrs.get('metric', 'score')} is "
         f"{ours:z.3f}, against {every:z.3f} with all columns."
+        + " Folds share the sample's bias, so they reward keeping it."
+        * bool(held_out(scores) == "fold" and fit.summary["verdict"].isin(_CONVICTED).any())
     )
 
 

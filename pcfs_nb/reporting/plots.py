@@ -130,6 +130,9 @@ def _limits(rows: pd.DataFrame, null: float | None) -> tuple[float, float]:
     return low - margin, high + margin
 
 # %% ../../nbs/reporting/plots.ipynb #af2f9ade
+_BAND = "0.95"  # joins a row's words to its line
+
+
 def _heading(group: str) -> list[str]:
     lines = textwrap.wrap(printable(group), 42, max_lines=3, placeholder="…")
     return [plot_label(line, width=_LINE) for line in lines]
@@ -138,19 +141,20 @@ def _heading(group: str) -> list[str]:
 def _draw_forest(ax: Axes, rows: pd.DataFrame, limits: tuple[float, float]) -> float:
     """Draw downwards from 0, in inches, and return the depth."""
     box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-    text: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "top", "bbox": box}
+    text: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "top"}
     depth, group = 0.0, None
     for row in rows.to_dict("records"):
         if row["group"] != group:
             group, depth = row["group"], depth + 0.08
             for line in _heading(group):
-                ax.text(0, depth, line, weight="bold", **text)
+                ax.text(0, depth, line, weight="bold", bbox=box, **text)
                 depth += _HEADING
-        ax.text(0, depth, plot_label(row["label"], width=max(_LINE - len(row["text"]), 9)), **text)
-        ax.text(1, depth, row["text"], ha="right", **text)
+        label = plot_label(row["label"], width=max(_LINE - len(row["text"]), 9))
+        ax.text(0, depth, label, bbox=box | {"facecolor": _BAND}, **text)
+        ax.text(1, depth, row["text"], ha="right", bbox=box | {"facecolor": _BAND}, **text)
         y, colour, ends = depth + 0.22, row["colour"], np.array([row["lower"], row["upper"]])
         shown = ends.clip(*limits)
-        ax.axhline(y, color="0.92", linewidth=0.6, zorder=0)
+        ax.axhspan(depth - 0.02, depth + _ROW - 0.05, color=_BAND, linewidth=0, zorder=0)
         ax.plot(shown, [y, y], color=colour, linewidth=1.4)
         if "bar_end" in row:
             bar = [row["value"], row["bar_end"]]

@@ -92,7 +92,7 @@ def _curves(fit: Fit) -> Iterator[Block]:
 def _environments(fit: Fit) -> Iterator[Block]:
     if (effects := fit.selector._environment_effects) is None:
         return
-    flagged = fit.summary.index[fit.summary["verdict"].isin(["unstable", "corrected"])]
+    flagged = fit.summary.index[fit.summary["verdict"].isin(["tied", "unstable", "corrected"])]
     measured = set(effects.dropna()["column"])
     names = [name for name in dict.fromkeys([*flagged, *fit.kept.index]) if name in measured]
     if not names:

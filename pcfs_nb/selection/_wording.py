@@ -75,7 +75,9 @@ def evidence(
     for j, effect, p_value, number, verdict, bound, doubtful in fields.itertuples():
         if number:
             parts[j] = [_effect_evidence(effect, p_value, level, threshold)]
-            if verdict == "weak" and np.isfinite(bound):
+            if verdict == "weak" and bound > 5:
+                parts[j].append("a term of it is too rare, or too like another, to be bounded")
+            elif verdict == "weak" and np.isfinite(bound):
                 parts[j].append(f"its effect could be up to {float(f'{bound * unit:.2g}'):g}")
             parts[j] += ["among the weakest of its round"] * int(number < last)
         elif doubtful:
