@@ -26,9 +26,6 @@ from ._outcomes import paired_shares, readable_tables
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/vision/heatmaps.ipynb #0f5a9f4b
-#| export
-
 # %% ../../nbs/vision/heatmaps.ipynb #a12a67b4
 def _grey(picture: Any) -> NDArray[np.float32]:
     values = as_tensor(picture)
