@@ -15,7 +15,9 @@ def _add_class(tag: Tag, name: str) -> None:
 
 
 def _table(match: re.Match[str]) -> str:
-    soup = BeautifulSoup(match[0], "html.parser")
+    soup = BeautifulSoup(
+        match[0].replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"), "html.parser"
+    )
     table = soup.table
     headings = [cell.get_text() for cell in table.select("thead th")]
     columns = max((len(row(["td", "th"])) for row in table("tr")), default=0)
