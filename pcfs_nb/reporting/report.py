@@ -101,7 +101,7 @@ def _environments(fit: Fit) -> Iterator[Block]:
     references = {} if known is None else dict(known[["term", "reference"]].to_numpy())
     count = effects["environment"].nunique()
     yield (
-        f"A real effect is much the same in each of the {count:,} environments. These are "
+        f"A cause should act alike in each of the {count:,} environments. These are "
         f"straight-line effects before any correction, for the clearest term of "
         f"{listed(names[:_PANELS])}"
         + f", of {len(names):,} columns" * (len(names) > _PANELS)
