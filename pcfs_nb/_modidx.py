@@ -216,6 +216,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'pcfs_nb/model/problem.py'),
                                        'pcfs_nb.model.problem.Problem._order': ( 'model/problem.html#problem._order',
                                                                                  'pcfs_nb/model/problem.py'),
+                                       'pcfs_nb.model.problem.Problem._predictive': ( 'model/problem.html#problem._predictive',
+                                                                                      'pcfs_nb/model/problem.py'),
                                        'pcfs_nb.model.problem.Problem._straight': ( 'model/problem.html#problem._straight',
                                                                                     'pcfs_nb/model/problem.py'),
                                        'pcfs_nb.model.problem.Problem._terms_of': ( 'model/problem.html#problem._terms_of',

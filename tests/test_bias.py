@@ -316,3 +316,14 @@ def test_a_column_that_one_site_measures_is_not_cleared_by_the_others(elsewhere)
     X = X.assign(dose=X.dose.where(measured))
     selector = PCFS(screen=False, random_state=0).fit(X, y, environments=site)
     assert selector.summary().verdict["dose"] == ("stable" if elsewhere == 1 else "unverified")
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+@pytest.mark.parametrize("settings", [{"penalty": "cv"}, {"threshold": 0.01}])
+def test_noise_that_is_kept_without_a_test_is_not_called_stable(settings):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 500)), rng.random(1000) < 0.5
+    selector = PCFS(random_state=0, **settings).fit(X, y)
+    assert selector.support_.any() and "stable" not in selector.summary().verdict.tolist()
+    y = X[:, :4].sum(1) + rng.logistic(size=1000) > 0
+    assert (selector.fit(X[:, :20], y).summary().verdict[:4] == "stable").all()

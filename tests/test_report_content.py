@@ -108,6 +108,7 @@ def test_weights_that_fail_to_balance_are_not_said_to(tmp_path):
     worst = selector.balance()["after"].max()
     assert worst > 0.3 and f"by up to {worst:.2f}" in parts["What is doubtful"]
     assert f"{worst:.2f} after" in parts["Weights"] and "is within" not in parts["Weights"]
+    assert "may be noise" in parts["What is doubtful"] and "Linked" not in parts["What holds"]
     assert "the limit is" not in page.text and "round dropped" not in page.text
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
+from scipy import sparse, special
 from torch import Tensor
 
 from ..core._devices import WORKSPACE, Device, Matrix, as_matrix, as_vector, sums_by
@@ -95,6 +95,11 @@ class Problem:
     @cached_property
     def _order(self) -> np.ndarray:
         return np.lexsort([each.cpu().numpy() for each in (self.weights, self.y, self._keys)])
+
+    def _predictive(self) -> np.ndarray:
+        """The columns whose correlation with the label passes a test at 5% over all terms."""
+        z = self._association.cpu().numpy() * self.effective_size**0.5
+        return np.unique(self.owner[2 * special.ndtr(-z) * len(z) * self.family.n_scores < 0.05])
 
     def _terms_of(self, column: int) -> np.ndarray:
         first, last = self.owner.searchsorted([column, column + 1])

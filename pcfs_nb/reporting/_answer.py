@@ -140,12 +140,18 @@ def _with_verdict(fit: Fit, *verdicts: str) -> list[Any]:
     return [name for name in found if name not in fit.selector.leaks_]
 
 
+def _untested(fit: Fit) -> bool:
+    return bool(len(fit.kept) and fit.summary["p_value"].isna().all())
+
+
 def _holds(fit: Fit) -> Iterator[str]:
     leads = {
         "stable": "Cleared by a bias check",
         "corrected": "Left after a bias was taken off",
         "unverified": f"Linked to {fit.label} in this table, but unverified",
     }
+    if _untested(fit):
+        leads["unverified"] = "Kept for the size of their effects, but unverified"
     names = {verdict: _with_verdict(fit, verdict) for verdict in leads}
     yield from (f"{leads[v]}: {listed(names[v])}." for v in leads if names[v])
     if not any(names.values()):
@@ -155,12 +161,14 @@ def _holds(fit: Fit) -> Iterator[str]:
         alone = set().union(*names.values()).difference(*fit.selector.pairs_)
         clear = terms[terms["column"].isin(list(alone)) & (terms["lower"] * terms["upper"] > 0)]
         for row in clear.head(_QUOTED).to_dict("records"):
-            change = "times the odds of" if fit.has_odds else "in"
+            before, after = ("", "times the odds of") if fit.has_odds else ("a change of ", "in")
             against = f", against {row['reference']}" * (not row["is_slope"])
             yield (
-                f"{row['column']} ({row['label']}{against}): {row['text']} {change} "
+                f"{row['column']} ({row['label']}{against}): {before}{row['text']} {after} "
                 f"{fit.outcome(row.get('class'))}."
             )
+        pairs = [f"{first} with {second}" for first, second in fit.selector.pairs_]
+        yield f"Acting together: {listed(pairs, 2)}." * bool(pairs)
 
 
 def imbalance(selector: "PCFS") -> str:
@@ -183,6 +191,8 @@ def _doubtful(fit: Fit) -> Iterator[str]:
     if count := len(_with_verdict(fit, "unverified")):
         which = counted(count, "unverified column")
         yield f"No check could rule out selection bias for the {which}."
+    if _untested(fit):
+        yield "These settings test no column against luck, so some that are kept may be noise."
     if forced := _with_verdict(fit, "weak", "tied", "unstable", "redundant", "unusable"):
         yield f"Kept only because the settings ask for it: {listed(forced)}."
     for verdict, why in {

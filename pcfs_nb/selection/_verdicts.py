@@ -6,7 +6,7 @@
 __all__ = ['judge', 'with_twins', 'history']
 
 # %% ../../nbs/selection/verdicts.ipynb #ca75e7ef
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,12 @@ def judge(
     rounds: list[Round],
     protected: Sequence[int],
     min_features: int,
+    predictive: Collection[int] = (),
 ) -> pd.DataFrame:
-    """A row for each column, by position. `effect` is the lasso's, in the column's last round."""
+    """A row for each column, by position. `effect` is the lasso's, in the column's last round.
+
+    A column that passed without a test can be `stable` only if it is among the `predictive`.
+    """
     kinds = np.array([column.kind for column in columns], dtype=object)
     reason, verdict = (
         kinds.copy(),
@@ -55,7 +59,8 @@ def judge(
         )
 
     passed, corrected = verdict == "unverified", called("corrected")
-    verdict[passed & called("stable") & ~called("doubtful", "unsettled")] = "stable"
+    shown = ~np.isnan(table["p_value"]) | np.isin(range(len(kinds)), list(predictive))
+    verdict[passed & shown & called("stable") & ~called("doubtful", "unsettled")] = "stable"
     verdict[passed & corrected] = "corrected"
     for check in reversed(findings):  # so that the strongest evidence names the verdict
         for j, row in check.columns.to_dict("index").items():

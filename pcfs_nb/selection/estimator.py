@@ -469,7 +469,9 @@ class PCFS(TableSelector):
             },
         )
         rounds, changed = self._rounds(candidates, protected, problem.columns, level)
-        verdicts = judge(encoded.columns, findings, rounds, protected, self.min_features)
+        verdicts = judge(
+            encoded.columns, findings, rounds, protected, self.min_features, problem._predictive()
+        )
         kept, weak = (
             verdicts.index[verdicts[name] == value]
             for name, value in [("selected", True), ("reason", "weak effect")]
