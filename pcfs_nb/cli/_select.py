@@ -56,7 +56,7 @@ _DROPPED_LISTED = 60
 
 
 def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
-    from pcfs_nb.reporting._text import coefficient_text, effect_scale, spelled_out, two_values
+    from pcfs_nb.reporting._text import coefficient_text, effect_scale, two_values
 
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
     kept, dropped = table[table["selected"]], table[~table["selected"]]
@@ -77,7 +77,6 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
             blocks.append(f"And {len(terms) - _DROPPED_LISTED:,} more terms; --json has them all.")
     if len(dropped):
         shown = dropped[[*measured, "verdict", "reason", "evidence"]].head(_DROPPED_LISTED)
-        shown = shown.assign(evidence=shown["evidence"].map(spelled_out))
         blocks.append(common.format_table(shown.rename_axis("dropped")))
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from ..data._encoding import spell
 from ._page import Answer
 from ._profile import Profile, data_doubts
-from ._text import counted, listed, percent, spelled_out, two_values, with_interval
+from ._text import counted, listed, percent, two_values, with_interval
 from .plots import _BALANCED, _KEPT, _forests
 
 if TYPE_CHECKING:
@@ -217,7 +217,7 @@ def held_out(scores: pd.DataFrame) -> str:
 
 def _checked(fit: Fit) -> Iterator[str]:
     yield fit.selector.guarantee_
-    yield spelled_out(fit.selector.screen_note_)
+    yield fit.selector.screen_note_
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield "Predictions were not scored on held-out rows."
         return
@@ -234,7 +234,7 @@ def _further(fit: Fit) -> Iterator[str]:
     if leaks := fit.selector.leaks_:
         yield f"If {listed(leaks)} cannot be known before the label, a fit without that."
     if count := len(_with_verdict(fit, "unverified")):
-        inputs = fit.selector.advice_.partition("To settle them, give ")[2]
+        inputs = fit.selector.advice_.partition("To settle that, give ")[2]
         usual = "unlabelled rows of the population, or sites that were sampled differently."
         yield f"For the unverified column{'s' * (count > 1)}: {inputs or usual}"
     if fit.kept.empty:

@@ -122,19 +122,9 @@ def two_values(selector: Any) -> dict[Any, tuple[str, str]]:
     return found
 
 # %% ../../nbs/reporting/text.ipynb #1fc37c19
-_SHORTHAND = {
-    r"^(p [<=] \S+); the limit is ([^\s;]+)": r"\1 (the test asks for p under \2)",
-    r"\b1 (kept )?column\(s\) are": r"1 \1column is",
-    r"\b1 column\(s\)": "1 column",
-    r"(\d (kept )?column)\(s\)": r"\1s",
-    r"(screen|check) abstained:": r"\1 could not tell:",
-}
-
-
-def spelled_out(note: str) -> str:
-    for pattern, words in _SHORTHAND.items():
-        note = re.sub(pattern, words, note)
-    return note
+def spelled_out(evidence: str) -> str:
+    shorthand = r"^(p [<=] \S+); the limit is ([^\s;]+)"
+    return re.sub(shorthand, r"\1 (the test asks for p under \2)", evidence)
 
 # %% ../../nbs/reporting/text.ipynb #f594d9b6
 _FORMULA = re.compile(r"\s*(=|[-+@](?![\d.,]*$))")

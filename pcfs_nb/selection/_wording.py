@@ -25,10 +25,14 @@ from ._search import SHORTLIST
 from ._twins import Leak, Twin
 
 # %% ../../nbs/selection/wording.ipynb #c80e22c6
+def _columns(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}column{'s' * int(count != 1)}"
+
+
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
-        return f"{shown}; the limit is {level:.2g}"
+        return f"{shown} (the test asks for p under {level:.2g})"
     if threshold != "auto":
         return f"effect of size {abs(effect):.2g}; the threshold is {threshold:g}"
     return f"lasso effect of size {abs(effect):.2g}" if effect else "the lasso set it to zero"
@@ -104,12 +108,12 @@ def _found(check: Findings, verdicts: pd.Series) -> str:
     final = verdicts[check.called(*CONVICTED, "corrected")]
     tied, unstable, distorted = ((final == verdict).sum() for verdict in (*CONVICTED, "corrected"))
     parts = (
-        [f"{unstable} column(s) unstable"]
+        [f"{_columns(unstable)} unstable"]
         if unstable and not tied
-        else [f"{tied} column(s) tied to the label"]
+        else [f"{_columns(tied)} tied to the label"]
     )
     parts += [f"{unstable} unstable"] * bool(unstable and tied)
-    corrections = [f"{distorted} column(s)"] * bool(distorted)
+    corrections = [_columns(distorted)] * bool(distorted)
     corrections += ["the base rate"] * (check.offset is not None and check.weights is not None)
     return (
         f"The {check.check} found {' and '.join(parts)}"
@@ -134,7 +138,8 @@ def advice(verdicts: pd.DataFrame, has_environments: bool, has_population: bool)
         if has_environments
         else "sites or periods that were sampled differently (environments=, --environment)",
     ]
-    return f"{count} kept column(s) are unverified. To settle them, give {' or '.join(inputs)}."
+    which = f"{_columns(count, 'kept ')} {'is' if count == 1 else 'are'}"
+    return f"{which} unverified. To settle that, give {' or '.join(inputs)}."
 
 # %% ../../nbs/selection/wording.ipynb #dd416965
 def listed(names: Iterable[Any], most: int = 5) -> str:
@@ -271,7 +276,7 @@ def unseen_levels(name: Any, counts: pd.Series) -> str:
 def tie_doubt(names: Iterable[Any]) -> Iterator[str]:
     if names := list(names):
         yield (
-            f"{len(names)} kept column(s) may be effects of the label or tied to it by "
+            f"{_columns(len(names), 'kept ')} may be effects of the label or tied to it by "
             f"selection, and the bias screen could not decide: {listed(names)}. Check how they "
             "were collected, or give population= or environments=. To keep whatever predicts "
             "without this check, set screen=False."
