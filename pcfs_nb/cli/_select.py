@@ -173,7 +173,10 @@ def select(
     report: common.Report = None,
     compare: Annotated[
         bool | None,
-        Option("--compare/--no-compare", help="Held-out scores in the report. On, if it is quick."),
+        Option(
+            "--compare/--no-compare",
+            help="Held-out scores in the report. On, but for large tables.",
+        ),
     ] = None,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
