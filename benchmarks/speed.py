@@ -78,6 +78,9 @@ PEERS = {
     "Boruta": peers.boruta,
     "transcription": peers.transcription,
 }
+# A small fit's time varies twofold from table to table, so a median of three would be luck.
+SMALL, SMALL_SEEDS = "2000 x 40", 15
+SLOW_PEERS = {"Boruta": 3, "transcription": 1}  # the most seeds that each gets
 
 
 # What else a fit is told. The population is a million rows too: the table itself.
@@ -140,7 +143,7 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", choices=WORK, metavar="WORK", help=" | ".join(WORK).replace("%", "%%")
     )
-    parser.add_argument("--seeds", type=int, default=3, help="the transcription gets one")
+    parser.add_argument("--seeds", type=int, help=f"3, but {SMALL_SEEDS} for {SMALL}")
     parser.add_argument("--no-peers", action="store_true", help="time PCFS alone")
     parser.add_argument(
         "--earlier", metavar="FOLDER", help="also time the package in this checkout"
@@ -151,15 +154,15 @@ def main() -> None:
         if work == "Amazon books" and not os.environ.get("PCFS_DATA"):
             print("Skipping Amazon books: set PCFS_DATA to the folder of real data.")
             continue
-        for seed in range(options.seeds):
+        for seed in range(options.seeds or (SMALL_SEEDS if work == SMALL else 3)):
             table = WORK[work](seed)
             runs = [("PCFS", where) for where in sorted({"cpu", str(device)})]
             if work == "1,000,000 x 100":
                 runs += [(method, "cpu") for method in list(EVIDENCE)[2:]]
-            if work in ("2000 x 40", "1,000,000 x 100") and options.earlier:
+            if work in (SMALL, "1,000,000 x 100") and options.earlier:
                 runs += [("PCFS, earlier", "cpu")]
-            if work == "2000 x 40" and not options.no_peers:
-                runs += [(peer, "cpu") for peer in PEERS if peer != "transcription" or not seed]
+            if work == SMALL and not options.no_peers:
+                runs += [(peer, "cpu") for peer in PEERS if seed < SLOW_PEERS.get(peer, np.inf)]
             for method, where in runs:
                 # A new process takes this one's path, and so finds the package that comes first.
                 path = [options.earlier] * (method == "PCFS, earlier") + sys.path
