@@ -74,7 +74,9 @@ $(VENV)/.dev: $(SPECS) | $(VENV)/bin/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.bench: $(VENV)/.dev
-	$(INSTALL) skglm
+	$(INSTALL) skglm ppi-python plotly seaborn session-info
+	@# balance asks for a scikit-learn older than ours, and runs without it.
+	$(INSTALL) --no-deps balance
 	@touch $@
 
 $(VENV)/.slow: $(VENV)/.dev

@@ -27,8 +27,8 @@ website:
       - api.md
       - section: Tutorials
         contents:
-          - tutorials/sites.ipynb
           - tutorials/population.ipynb
+          - tutorials/sites.ipynb
           - tutorials/one_table.ipynb
           - tutorials/camel.ipynb
           - tutorials/own_table.ipynb
@@ -45,7 +45,12 @@ website:
           - {text: CNN trial, href: vision/trial.ipynb}
       - section: Bias checks
         contents:
-          - bias/population.ipynb
+          - bias/selection.ipynb
+          - bias/ties.ipynb
+          - bias/design.ipynb
+          - bias/labels.ipynb
+          - bias/raking.ipynb
+          - bias/sensitivity.ipynb
           - bias/environments.ipynb
           - bias/table.ipynb
           - bias/findings.ipynb
@@ -61,6 +66,7 @@ website:
           - guide/versions.ipynb
       - section: Evidence
         contents:
+          - guide/population.ipynb
           - guide/bias.ipynb
           - guide/prediction.ipynb
           - guide/defaults.ipynb
@@ -76,6 +82,8 @@ website:
             contents:
               - selection/estimator.ipynb
               - selection/predictors.ipynb
+              - bias/population.ipynb
+              - selection/corrected.ipynb
               - selection/stability.ipynb
               - selection/screen.ipynb
               - experiments/comparison.ipynb
@@ -85,7 +93,7 @@ website:
           - section: PN, PS and PNS
             contents:
               - pns/table.ipynb
-              - pns/conditions.ipynb
+              - data/conditions.ipynb
               - pns/filter.ipynb
               - pns/uncertainty.ipynb
           - section: Pictures
@@ -126,8 +134,14 @@ website:
         contents:
           - section: Selection
             contents:
+              - bias/basis.ipynb
               - bias/evidence.ipynb
+              - bias/facts.ipynb
+              - bias/known.ipynb
+              - bias/mean.ipynb
               - bias/sample.ipynb
+              - bias/weights.ipynb
+              - selection/assumptions.ipynb
               - selection/groups.ipynb
               - selection/representations.ipynb
               - selection/results.ipynb
@@ -161,6 +175,7 @@ website:
               - pns/adjustment.ipynb
               - pns/copies.ipynb
               - pns/estimates.ipynb
+              - pns/sentences.ipynb
               - pns/summary.ipynb
               - pns/terms.ipynb
           - section: Pictures
@@ -176,6 +191,7 @@ website:
               - experiments/runner.ipynb
               - reporting/answer.ipynb
               - reporting/page.ipynb
+              - reporting/population.ipynb
               - reporting/profile.ipynb
               - reporting/text.ipynb
           - section: Command line
@@ -184,6 +200,7 @@ website:
               - cli/demo.ipynb
               - cli/main.ipynb
               - cli/pns.ipynb
+              - cli/population.ipynb
               - cli/predict.ipynb
               - cli/select.ipynb
               - cli/trial.ipynb
@@ -192,4 +209,6 @@ website:
               - core/devices.ipynb
               - core/files.ipynb
               - core/resources.ipynb
+              - core/words.ipynb
+      - CHANGELOG.md
       - CONTRIBUTING.md

@@ -7,7 +7,6 @@ from the results.
 """
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,40 +54,17 @@ def predictor(task: str, seed: int) -> Any:
     return (PCFSRegressor if task == "regression" else PCFSClassifier)(random_state=seed)
 
 
-SELECTIONS = {  # shape, strength and the number of columns
-    "one column": ("graded", 1.2, 1),
-    "two columns": ("graded", 1.2, 2),
-    "three columns": ("graded", 1.2, 3),
-    "weak": ("graded", 0.6, 1),
-    "one-sided": ("one-sided", 1.2, 1),
-    "step": ("step", 1.2, 2),
-    "columns alone": ("columns", 1.5, 2),
-    "none": ("graded", 0.0, 1),
-}
-
-
-def case_of(name: str, selection: str, seed: int, **options: Any) -> tuple[planted.Case, bool]:
-    shape, strength, count = SELECTIONS[selection]
-    seed = 1000 * (1 + list(SELECTIONS).index(selection)) + seed
-    case = planted.draw(name, seed, shape=shape, strength=strength, n_planted=count, **options)
-    return case, strength > 0 and shape != "columns"
-
-
-def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
+def score_sites(name: str, selection: str, seed: int) -> Job:
     """Damage is the loss on unbiased rows, above that of a ridge fitted to unbiased rows."""
-    case, biased = case_of(name, selection, seed, n_rows=3600, sites=evidence == "sites")
+    case, biased = planted.case_of(name, selection, seed, n_rows=3600, sites=True)
     X, y, task, _ = case.population
     rows, test = (X.iloc[case.sample], y[case.sample]), X.iloc[case.test]
-    known = (
-        {"environments": case.site}
-        if evidence == "sites"
-        else {"population": X.iloc[case.unlabelled]}
-    )
+    known = {"environments": case.site}
     ours, others = predictor(task, seed).fit(*rows, **known), rivals.Rivals(*rows, task, test)
     found = {"PCFS": rivals.predicted(ours, test), "all columns": others.all_columns()}
     # Our own ridge without the checks, to tell their harm from the difference between two ridges.
     verdicts, found["unchecked"] = ours.selector_.summary()["verdict"], found["PCFS"]
-    if verdicts.isin([*CONVICTED, "corrected"]).any() or "base rate" in ours.selector_.screen_note_:
+    if verdicts.isin([*CONVICTED, "corrected"]).any():
         found["unchecked"] = rivals.predicted(
             predictor(task, seed).set_params(screen=False).fit(*rows), test
         )
@@ -113,7 +89,9 @@ def score_damage(evidence: str, name: str, selection: str, seed: int) -> Job:
 def score_table(name: str, selection: str, seed: int) -> Job:
     """The verdicts from the sample alone. In a graph, no cause is selected on."""
     is_graph = name.startswith("graph")
-    case, biased = case_of(name, selection, seed, n_rows=2000 if is_graph else 5000, among="others")
+    case, biased = planted.case_of(
+        name, selection, seed, n_rows=2000 if is_graph else 5000, among="others"
+    )
     X, y, task, _ = case.population
     verdicts = (
         PCFS(task=task, random_state=seed)
@@ -193,11 +171,10 @@ GRAPHS = [
 ]
 ALONE = ["two columns", "weak", "columns alone", "none"]
 STUDIES: dict[str, Study] = {
-    evidence: (
-        partial(score_damage, evidence),
-        list(grid(seed=[first], name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=SELECTIONS)),
+    "sites": (
+        score_sites,
+        list(grid(seed=[0], name=[*REAL, GRAPHS[2], GRAPHS[4]], selection=planted.SELECTIONS)),
     )
-    for evidence, first in [("population", 1), ("sites", 0)]
 }
 STUDIES["table"] = (
     score_table,
@@ -217,4 +194,4 @@ STUDIES["tunnel"] = score_tunnel, list(grid(seed=range(1)))
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the rivals' coming changes of default
-    main("bias", __doc__, STUDIES, real=["population", "sites", "table"])
+    main("bias", __doc__, STUDIES, real=["sites", "table"])

@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,9 @@ class Population(NamedTuple):
 def real(name: str) -> Population:
     if name in tables.SHIFT:
         X, y, _, task = tables.load(name)
+    elif name == "api_schools, three classes":
+        X, score, _, _ = tables.load("api_schools")
+        y, task = pd.qcut(score, [0, 0.3, 0.8, 1], labels=False), "classification"
     else:
         file, target = (
             ("bank-additional.csv", "y") if name == "bank" else ("adult_train.csv", "income")
@@ -118,3 +121,22 @@ def draw(
         unlabelled,
         test,
     )
+
+
+SELECTIONS = {  # shape, strength and the number of columns
+    "one column": ("graded", 1.2, 1),
+    "two columns": ("graded", 1.2, 2),
+    "three columns": ("graded", 1.2, 3),
+    "weak": ("graded", 0.6, 1),
+    "one-sided": ("one-sided", 1.2, 1),
+    "step": ("step", 1.2, 2),
+    "columns alone": ("columns", 1.5, 2),
+    "none": ("graded", 0.0, 1),
+}
+
+
+def case_of(name: str, selection: str, seed: int, **options: Any) -> tuple[Case, bool]:
+    shape, strength, count = SELECTIONS[selection]
+    seed = 1000 * (1 + list(SELECTIONS).index(selection)) + seed
+    case = draw(name, seed, shape=shape, strength=strength, n_planted=count, **options)
+    return case, strength > 0 and shape != "columns"

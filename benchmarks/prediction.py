@@ -106,9 +106,6 @@ def score_wide(name: str, source: int, seed: int) -> Job:
         method: np.mean([(fitted.predict(X) == y).mean() for X, y in targets])
         for method, fitted in [("ridge", ridge.fit(*rows)), ("ours", model.fit(*rows))]
     }
-    if not seed:  # the check draws nothing
-        told = [model.fit(*rows, population=X).score(X, y) for X, y in targets]
-        found["with population"] = np.mean(told)
     return found
 
 

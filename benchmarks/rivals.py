@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import tables
 from scipy import stats
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import (
     LassoCV,
     LogisticRegression,
     LogisticRegressionCV,
     Ridge,
 )
-from sklearn.model_selection import cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 
 from pcfs_nb import PCFS
@@ -70,16 +68,6 @@ class Rivals:
 
     def published(self) -> np.ndarray:
         return self.on_columns(PCFS.paper("real", random_state=0).fit(self.table, self.y).support_)
-
-    def covariate_weights(self, population: pd.DataFrame) -> np.ndarray:
-        """Weights from the odds that a row is the population's, by cross-fitted boosting."""
-        both = np.vstack([self.x, self.encoder.transform(population)])
-        trees = HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0)
-        chances = cross_val_predict(
-            trees, both, np.arange(len(both)) >= len(self.x), cv=2, method="predict_proba"
-        )
-        odds = (chances[:, 1] / chances[:, 0])[: len(self.x)]
-        return predicted(self._ridge().fit(self.x, self.y, odds / odds.mean()), self.test)
 
     def _targets(self) -> np.ndarray:
         return np.eye(self.y.max() + 1)[self.y][:, 1:] if self.classes else self.y[:, None]
@@ -137,12 +125,10 @@ class Rivals:
                 break
         return self.on_columns(self.table.columns.isin(common or []))
 
-    def predictions(
-        self, environments: np.ndarray | None = None, population: pd.DataFrame | None = None
-    ) -> dict[str, np.ndarray]:
-        found = {"lasso": self.lasso(), "published PCFS": self.published()}
-        if population is not None:
-            found["covariate weights"] = self.covariate_weights(population)
-        if environments is not None:
-            found |= {"anchor": self.anchor(environments), "ICP": self.icp(environments)}
-        return found
+    def predictions(self, environments: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "lasso": self.lasso(),
+            "published PCFS": self.published(),
+            "anchor": self.anchor(environments),
+            "ICP": self.icp(environments),
+        }

@@ -83,12 +83,11 @@ SMALL, SMALL_SEEDS = "2000 x 40", 15
 SLOW_PEERS = {"Boruta": 3, "transcription": 1}  # the most seeds that each gets
 
 
-# What else a fit is told. The population is a million rows too: the table itself.
+# What else a fit is told.
 EVIDENCE: dict[str, Callable[[Any], dict[str, Any]]] = {
     "PCFS": lambda X: {},
     "PCFS, earlier": lambda X: {},
     "PCFS, 50 environments": lambda X: {"environments": np.arange(len(X)) % 50},
-    "PCFS, population": lambda X: {"population": X[::-1]},
 }
 
 

@@ -5,10 +5,12 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pcfs_nb.bias.population import Population
     from pcfs_nb.experiments.comparison import compare
     from pcfs_nb.pns.bounds import pns_bounds
     from pcfs_nb.pns.filter import PNSFilter
     from pcfs_nb.pns.table import pns_table
+    from pcfs_nb.selection.corrected import Corrected
     from pcfs_nb.selection.estimator import PCFS
     from pcfs_nb.selection.predictors import PCFSClassifier, PCFSRegressor
     from pcfs_nb.vision.maps import occlusion_map
@@ -16,9 +18,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PCFS",
+    "Corrected",
     "PCFSClassifier",
     "PCFSRegressor",
     "PNSFilter",
+    "Population",
     "compare",
     "occlusion_map",
     "occlusion_trial",
@@ -28,10 +32,12 @@ __all__ = [
 
 # Names load on first use, so that `pcfs --help` does not wait for torch.
 _MODULES = {
+    "Corrected": "selection.corrected",
     "PCFS": "selection.estimator",
     "PCFSClassifier": "selection.predictors",
     "PCFSRegressor": "selection.predictors",
     "PNSFilter": "pns.filter",
+    "Population": "bias.population",
     "compare": "experiments.comparison",
     "occlusion_map": "vision.maps",
     "occlusion_trial": "vision.trial",

@@ -1,4 +1,4 @@
-"""Environments, a population and one table, as a user gives them to the estimators."""
+"""Environments and one table, alone and beside a population, as a user gives them."""
 
 import json
 from pathlib import Path
@@ -8,109 +8,20 @@ import pandas as pd
 import pytest
 from command import pcfs
 from scipy import sparse, special
+from town import picked, town
 
-from pcfs_nb import PCFS, PCFSClassifier, PCFSRegressor, compare
+from pcfs_nb import PCFS, PCFSRegressor, compare
 from pcfs_nb.bias.findings import Findings
-from pcfs_nb.core.errors import InputError, PCFSWarning
+from pcfs_nb.core.errors import InputError
 from pcfs_nb.data._graphs import chance_of, pull_of, random_world
 from pcfs_nb.selection.stability import stability_selection
 
 CONVICTED = ["tied", "unstable"]
 
 
-def town(n, seed, label="binary"):
-    """`weekend` is no cause but goes with `dose`, so that one table cannot easily tell."""
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.uniform(-1.7, 1.7, (n, 4)), columns=["dose", "age", "weekend", "noise"])
-    X = X.assign(weekend=0.8 * X.weekend + 0.6 * X.dose, ward=rng.choice(list("abc"), n))
-    score = (1.5 * X.dose + 0.8 * X.age + 1.5 * (X.ward == "b") - 0.5).to_numpy()
-    latent = score + rng.logistic(size=n)
-    return (
-        X,
-        {"binary": latent > 0, "three": np.digitize(latent, [-1, 1]), "quantity": latent}[label],
-        score,
-    )
-
-
-def picked(X, y, tie, seed=1):
-    side = np.tanh(y / 2) if y.dtype.kind == "f" else 2 * y / y.max() - 1
-    return np.random.default_rng(seed).random(len(y)) < special.expit(side * np.asarray(tie))
-
-
 @pytest.fixture(scope="module")
 def population():
     return town(6000, 9)
-
-
-def test_a_population_convicts_corrects_and_restores(population):
-    X, y, _ = town(9000, 0)
-    rows = picked(X, y, 1.2 * X.weekend - 1.5 * X.age + 1)
-    model = PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=population[0])
-    selector, (new, labels, score) = model.selector_, population
-    verdicts = selector.summary().verdict
-    assert verdicts[["age", "weekend", "noise"]].tolist() == ["corrected", "tied", "weak"]
-    age = selector.coefficients().set_index("term").loc["age"]
-    assert age.lower < 0.8 < age.upper and age.lower > 0
-    assert PCFS(screen=False).fit(X[rows], y[rows]).effects_[1] < 0  # the sample reverses it
-    assert np.abs(model.predict_proba(new)[:, 1] - special.expit(score)).mean() < 0.05
-    restored = np.average(np.c_[y, y * X.weekend][rows], axis=0, weights=selector.sample_weight_)
-    np.testing.assert_allclose(restored, [labels.mean(), (labels * new.weekend).mean()], atol=0.04)
-
-
-@pytest.mark.parametrize("label", ["three", "quantity"])
-def test_a_population_serves_every_kind_of_label(population, label):
-    X, y, _ = town(9000, 0, label)
-    rows = picked(X, y, 1.5 * X.weekend)
-    selector = PCFS(screen=False, random_state=0).fit(X[rows], y[rows], population=population[0])
-    assert selector.summary().verdict["weekend"] == "tied" and selector.support_[[0, 1, 4]].all()
-
-
-def test_a_case_control_sample_gets_the_populations_base_rate(population):
-    X, y, _ = town(9000, 0)
-    rows = y | (np.arange(9000) % 5 == 0)
-    model = PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=population[0])
-    assert model.predict_proba(population[0])[:, 1].mean() == pytest.approx(
-        population[1].mean(), abs=0.03
-    )
-    assert not model.selector_.summary().verdict.isin([*CONVICTED, "corrected"]).any()
-
-
-@pytest.mark.parametrize(
-    "chance", [lambda X: X.dose + X.age, lambda X: 2 * np.sign(X.dose - 0.5), lambda X: 0 * X.age]
-)
-def test_selection_on_the_columns_alone_changes_no_prediction(population, chance):
-    X, y, _ = town(7000, 0)
-    rows = np.random.default_rng(1).random(7000) < special.expit(chance(X))
-    told, plain = (
-        PCFSClassifier(random_state=0).fit(X[rows], y[rows], population=each)
-        for each in (population[0], None)
-    )
-    np.testing.assert_allclose(told.predict_proba(X), plain.predict_proba(X))
-    assert abs(np.average(X.dose[rows], weights=told.selector_.sample_weight_)) < 0.1
-
-
-def test_a_population_cannot_clear_a_column_when_nothing_else_predicts(population):
-    X, y, _ = town(3000, 0)
-    selector = PCFS().fit(X[["dose", "noise"]], y, population=population[0])
-    assert (
-        selector.summary().verdict["dose"] == "unverified" and "abstained" in selector.screen_note_
-    )
-
-
-@pytest.mark.parametrize(
-    ("change", "name"),
-    [
-        (lambda X: X.assign(age=12 * X.age), "age"),
-        (lambda X: X.assign(age=X.age / 100), "age"),
-        (lambda X: X.assign(ward=X.ward.str.upper()), "ward"),
-        (lambda X: X.assign(dose=np.nan), "dose"),
-    ],
-)
-def test_other_units_levels_or_gaps_are_named_and_nothing_is_corrected(population, change, name):
-    X, y, _ = town(1500, 0)
-    with pytest.warns(PCFSWarning, match=f"'{name}'.*units.*was not used"):
-        selector = PCFS(n_rounds=1).fit(X, y, population=change(population[0]))
-    assert "hardly overlap" in selector.screen_note_ and selector.support_[[0, 1, 4]].all()
 
 
 @pytest.mark.parametrize(
@@ -240,6 +151,30 @@ def test_correlated_causes_are_seldom_convicted():
         y = X @ rng.uniform(0.4, 1, 6) + rng.logistic(size=2000) > 0
         convicted += (PCFS(balancing=None).fit(X, y).summary().verdict == "tied").any()
     assert convicted <= 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_second_sensor_of_the_labels_causes_is_not_cleared(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(3000, 7))).add_prefix("x")
+    flow = X.x0 * special.expit(3 * X.x1) + np.sin(2 * X.x2)
+    y = flow + X.x3 + X.x4 + X.x5 + 0.1 * rng.normal(size=3000)
+    summary = PCFS().fit(X.assign(sensor=flow + 0.2 * rng.normal(size=3000)), y).summary()
+    assert summary.verdict["sensor"] == "unverified" and summary.verdict["x4"] == "stable"
+    assert "assuming that few columns depend on each other" in summary.evidence["x4"]
+
+
+@pytest.mark.filterwarnings("ignore:.*could not decide")
+@pytest.mark.parametrize("shape", ["U", "pair", "none"])
+def test_a_column_that_is_selected_on_is_dropped_only_if_it_has_no_real_shape(shape):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(7000, 9))
+    real = {"U": X[:, 0] ** 2 - 1, "pair": 1.2 * X[:, 0] * X[:, 6], "none": 0}[shape]
+    y = 0.8 * X[:, 1:6].sum(1) + real + rng.logistic(size=7000) > 0
+    rows = picked(X, y, 1.2 * X[:, 0])
+    selector = PCFS().fit(X[rows], y[rows])
+    assert selector.summary().verdict["x0"] == ("tied" if shape == "none" else "unverified")
+    assert selector.curves_ == ["x0"] * (shape == "U")
 
 
 def test_a_check_of_ones_own_is_obeyed_and_worded():

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pcfs_nb import PNSFilter, pns_bounds, pns_table
 from pcfs_nb.core.errors import InputError, PCFSWarning
-from pcfs_nb.pns._conditions import read_condition
+from pcfs_nb.data._conditions import read_condition
 from pcfs_nb.reporting.pns_report import plot_bounds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

@@ -295,3 +295,15 @@ def test_select_and_predict_on_real_tables(data_dir, tmp_path, name, target, fla
     assert kept <= {row["column"] for row in json.loads(done.out)["coefficients"]}
     found, truth = predictions(model, file).iloc[:, -1], pd.read_csv(file)[target]
     assert found.corr(truth.replace({"Yes": 1, "No": 0}).astype(float)) > 0.4
+
+
+def test_a_saved_selector_of_format_4_opens_whole_and_older_ones_ask_for_a_refit():
+    selector = pickle.loads((FORMATS / "pcfs-v4.pickle").read_bytes())
+    assert selector.population_mean().estimate[0] == pytest.approx(-0.0841, abs=1e-4)
+    assert selector.sensitivity().term.tolist() == ["dose", "age", "weekend"]
+    assert set(selector.corrections().effect_in) == {"sample", "population"}
+    for version in (1, 2, 3):
+        older = pickle.loads((FORMATS / f"pcfs-v{version}.pickle").read_bytes())
+        assert older.population_note_ == ""
+        with pytest.raises(InputError, match="Fit it again"):
+            older.sensitivity()

@@ -20,6 +20,7 @@ from site_pages import to_page
 import pcfs_nb
 
 TOOLS, STAGE, SITE = Path(".tools"), Path("_proc"), Path("_docs")
+TOP_PAGES = ("CHANGELOG.md", "CONTRIBUTING.md")
 KATEX, QUARTO = "0.16.22", "1.9.38"
 
 
@@ -60,14 +61,15 @@ def stage() -> list[site_api.Definition]:
     for path in notebooks():
         notebook, page = read_nb(path), PurePosixPath(path.relative_to("nbs").as_posix())
         for cell in notebook.cells:  # On the site, the top-level pages stand beside the index.
-            cell.source = cell.source.replace("../CONTRIBUTING.md", "CONTRIBUTING.md")
-            cell.source = cell.source.replace("../LICENSE", "LICENSE")
+            for name in (*TOP_PAGES, "LICENSE"):
+                cell.source = cell.source.replace(f"../{name}", name)
         definitions += to_page(notebook, page)
         write_nb(notebook, STAGE / page)
     (STAGE / "api.md").write_text(site_api.index(definitions, pcfs_nb.__all__), encoding="utf-8")
     shutil.copy("LICENSE", STAGE)
-    contributing = Path("CONTRIBUTING.md").read_text(encoding="utf-8")
-    (STAGE / "CONTRIBUTING.md").write_text(contributing.replace("](nbs/", "]("), encoding="utf-8")
+    for name in TOP_PAGES:
+        text = Path(name).read_text(encoding="utf-8")
+        (STAGE / name).write_text(text.replace("](nbs/", "]("), encoding="utf-8")
     copy_katex(STAGE / "katex")
     return definitions
 

@@ -6,14 +6,14 @@
 __all__ = ['PREDICTIVE', 'Pairs', 'Posterior', 'posterior', 'check_table']
 
 # %% ../../nbs/bias/table.ipynb #199d69c4
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ._sample import Sample
+from ._sample import Sample, some_rows
 from .findings import Findings
 from ..model.problem import Problem
 
@@ -281,21 +281,67 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     found = {
         "probability": tied,
         "cause": cause,
+        "strength": pairs.strength / sample.problem.effective_size**0.5,
         "observed": -seen / np.hypot(1, seen),
         "expected": -size / np.hypot(1, size),
         "evidence": (size - seen) / noise.clip(1e-12),
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
+# %% ../../nbs/bias/table.ipynb #c36c633c
+_MATTERS = 0.1  # Cohen's small correlation
+_WORKED_OUT = 0.04  # of a column's variance, beyond luck, from one square or product
+
+
+def _with_real_shapes(shaped: Problem, tied: pd.Index) -> list[int]:
+    """The tied columns that also act as causes, through a curve or a pair."""
+    own = {j: each.columns for j, each in shaped.shapes.items() if tied.isin(each.columns).any()}
+    others = np.setdiff1d(shaped.columns, list(shaped.shapes))
+    if not own or (found := _one_pass(shaped.only([*others, *own]))) is None:
+        return []
+    real = found.index[(found["probability"] < 0.5) & (found["strength"] > _MATTERS)]
+    return [j for j in tied if any(j in own.get(each, ()) for each in real)]
+
+
+def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list[int]:
+    """The cleared columns that seem to be worked out from the others."""
+    rows = some_rows(np.zeros(problem.x.n_rows, dtype=int), 5000, problem)
+    sample, found = Sample(problem, rows, _MAX_COLUMNS, first=predictors), []
+    z, shares = sample.z.clip(-_CLIP, _CLIP), sample.w / sample.w.sum()
+    z -= shares @ z
+    covariance, squares = z.T @ (z * shares[:, None]), z**2
+    sizes = squares.T @ (squares * shares[:, None]) + 1e-12
+    is_predictor = np.isin(sample.owner, predictors)
+    compared = (sample.owner[:, None] != sample.owner) | np.diag(is_predictor)
+
+    def left_by(term: int, by: np.ndarray) -> np.ndarray:
+        slopes = np.linalg.lstsq(covariance[np.ix_(by, by)], covariance[by, term], rcond=1e-6)[0]
+        return (z[:, term] - z[:, by] @ slopes) / max(covariance[term, term], 1e-12) ** 0.5
+
+    for column in cleared.intersection(sample.columns):
+        term, other = sample.terms([column])[0], sample.owner != column
+        pulls = shares * left_by(term, other)
+        luck = 4 * np.log(len(other)) * (squares.T @ (squares * pulls[:, None] ** 2))
+        gains = ((z.T @ (z * pulls[:, None])) ** 2 - luck) / sizes
+        curved = gains[compared & other & other[:, None]].max(initial=0)
+        found += [column] * int(
+            shares @ left_by(term, other & is_predictor) ** 2 < 0.5 or curved > _WORKED_OUT
+        )
+    return found
+
 # %% ../../nbs/bias/table.ipynb #0f438325
 _FIGURES = (
     "given the label, its correlation with the likely causes is {observed:+.2f}, "
     "where a cause would show {expected:+.2f}"
 )
+_ASSUMING = "assuming that few columns depend on each other directly"
 _WORDING = dict.fromkeys(
-    ["tied", "doubtful"], "tied with probability {probability:.0%}: " + _FIGURES
+    ["tied", "doubtful"], f"tied with probability {{probability:.0%}}, {_ASSUMING}: {_FIGURES}"
 )
-_WORDING["stable"] = "it competes with the other causes as a cause would"
+_WORDING["stable"] = (
+    f"it competes with the other causes as a cause would, {_ASSUMING} "
+    "and that it is no reading of an unmeasured cause"
+)
 
 
 def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataFrame:
@@ -305,9 +351,13 @@ def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataF
     return found[(found["probability"] > needed) & ~found.index.isin(list(settled))]
 
 
-def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
+def check_table(
+    problem: Problem,
+    settled: Collection[int] = (),
+    add_shapes: Callable[[Problem], Problem] | None = None,
+) -> Findings:
     """Judge the columns by their competition, but for those that better evidence has `settled`."""
-    fields = ["probability", "cause", "observed", "expected", "evidence"]
+    fields = ["probability", "cause", "strength", "observed", "expected", "evidence"]
     table, tied = pd.DataFrame(np.nan, problem.columns, fields), pd.Index([], dtype=int)
     while True:
         rest = problem.only(np.setdiff1d(problem.columns, tied))
@@ -324,10 +374,15 @@ def check_table(problem: Problem, settled: Collection[int] = ()) -> Findings:
         table.loc[new.index], tied = new, tied.union(new.index)
     chance, cause = table["probability"], table["cause"]
     cleared = (chance < _CLEAR) & (cause > _PLAIN)
+    witnessed = cleared & (cleared.sum() >= _WITNESSES * chance.drop(tied).count())
+    if witnessed.any():
+        predictors = chance.drop(tied).dropna().index
+        witnessed[_readings(rest, predictors, table.index[witnessed])] = False
+    spared = _with_real_shapes(add_shapes(problem), tied) if add_shapes and len(tied) else []
     tests = {
-        "tied": table.index.isin(tied),
+        "tied": table.index.isin(tied.drop(spared)),
         "doubtful": (chance > 0.5) | ((chance > _DOUBT) & (table["evidence"] > 5)),
-        "stable": cleared & (cleared.sum() >= _WITNESSES * chance.drop(tied).count()),
+        "stable": witnessed,
         "unsettled": cause < 0.5,
     }
     table["verdict"] = np.select(list(tests.values()), list(tests), "unverified")

@@ -47,7 +47,7 @@ def _whole(labels: "pd.Series") -> "pd.Series":
 
 
 def _rank_columns(X: "pd.DataFrame", y: "pd.Series", settings: dict[str, Any]) -> _Answer:
-    from pcfs_nb.pns._conditions import CAUTION, MEANING, column_table
+    from pcfs_nb.pns._sentences import CAUTION, MEANING, column_table
     from pcfs_nb.pns.filter import PNSFilter
 
     selector = PNSFilter(**settings).fit(X, y)
@@ -79,8 +79,8 @@ def _answer_conditions(
     settings: dict[str, Any],
     **roles: str | None,
 ) -> _Answer:
-    from pcfs_nb.pns._conditions import CAUTION, MEANING, condition_tables
-    from pcfs_nb.pns._terms import some
+    from pcfs_nb.core._words import some
+    from pcfs_nb.pns._sentences import CAUTION, MEANING, condition_tables
     from pcfs_nb.pns.table import pns_table
     from pcfs_nb.reporting._text import printable
 
@@ -107,7 +107,7 @@ class _Measure(StrEnum):
     PS = "ps"
 
 
-@common.reading_flags
+@common.grouped_flags
 def pns(
     file: common.File,
     target: common.Target,

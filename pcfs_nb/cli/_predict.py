@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from . import _common as common
+from ._population import Knowing, load_population
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,7 @@ def _read_for(
     return rows
 
 # %% ../../nbs/cli/predict.ipynb #ef2c07a0
-@common.reading_flags
+@common.grouped_flags
 def predict(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="The file that pcfs select --save wrote.")
@@ -99,7 +100,7 @@ def predict(
         write_text(table, sys.stdout, ",")
 
 # %% ../../nbs/cli/predict.ipynb #6b89b070
-@common.reading_flags
+@common.grouped_flags
 def compare(
     file: common.File,
     target: common.Target,
@@ -108,7 +109,7 @@ def compare(
         str | None,
         Option(metavar="COLUMN", help="The site, year or experiment; each is held out in turn."),
     ] = None,
-    population: common.PopulationFile = None,
+    knowing: Knowing,
     folds: Annotated[
         int, Option(min=2, metavar="N", help="Random folds, without --environment.")
     ] = 5,
@@ -128,14 +129,15 @@ def compare(
     from pcfs_nb.experiments import comparison
 
     common.check_jobs(jobs)
-    common.check_outputs(out, inputs=[file, population or file])
+    common.check_outputs(out, inputs=[file, *knowing.files])
     roles = {"sample_weight": weight_column, "groups": group_column, "environments": environment}
     with common.noting_warnings() as noted:
         X, y = common.load_xy(
             file, target, reading=reading, ignore=ignore, quiet=quiet, aside=roles.values()
         )
         X, known = common.set_aside(X, y, **roles)
-        known["population"] = common.load_population(population, X, reading)
+        aside = [*(ignore or ()), group_column, environment]
+        known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
         scores = comparison.compare(
             X,
             y,
@@ -155,7 +157,11 @@ def compare(
             scores.iloc[:, :3].assign(n_columns=scores["n_columns"].round().astype(int))
         ),
     ]
-    if not environment:
+    if scores.attrs["weighted"]:
+        blocks.append(
+            "The held-out rows are weighted to stand for the population, as the correction has it."
+        )
+    elif not environment:
         blocks.append(
             "Random folds share the sample's bias, so they favour the models that keep it. "
             "Name a site or period with --environment to see what holds elsewhere."

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from . import _common as common
+from ._population import Knowing, load_population
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,9 +56,10 @@ def _selector(
 _DROPPED_LISTED = 60
 
 
-def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
-    from pcfs_nb.reporting._text import coefficient_text, effect_scale, two_values
+def _describe(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> str:
+    from pcfs_nb.reporting._text import coefficient_text, effect_scale, mean_sentences, two_values
 
+    target, words = y.name, y.attrs["spelled"].get(y.name)
     table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
     kept, dropped = table[table["selected"]], table[~table["selected"]]
     measured = ["frequency"] * ("frequency" in table)
@@ -67,6 +69,9 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", target: str) -> str:
         if values := {name: " against ".join(two) for name, two in two_values(selector).items()}:
             shown["effect of"] = [values.get(name, "") for name in shown.index]
         blocks.append(common.format_table(shown))
+    if selector.population_note_:
+        lines = mean_sentences(selector.population_mean(), target, words)
+        blocks.append("\n".join([*lines, selector.population_note_]))
     shapes = [f"{name} acts through a curve." for name in selector.curves_]
     shapes += [f"{first} and {second} act together." for first, second in selector.pairs_]
     blocks += ["\n".join(shapes)] * bool(shapes)
@@ -155,7 +160,7 @@ def _held_out_scores(
         return f"Held-out scores could not be measured. {error}"
 
 # %% ../../nbs/cli/select.ipynb #28f93ea1
-@common.reading_flags
+@common.grouped_flags
 def select(
     file: common.File,
     target: common.Target,
@@ -163,7 +168,7 @@ def select(
     environment: Annotated[
         str | None, Option(metavar="COLUMN", help="Each row's site, year or experiment.")
     ] = None,
-    population: common.PopulationFile = None,
+    knowing: Knowing,
     task: common.Task = None,
     weight_column: common.WeightColumn = None,
     group_column: common.GroupColumn = None,
@@ -265,7 +270,7 @@ def select(
     if compare and not report:
         raise InputError("--compare adds scores to a report. Add --report, or run pcfs compare.")
     common.check_jobs(jobs)
-    common.check_outputs(out, report, save, reduced, weights, inputs=[file, population or file])
+    common.check_outputs(out, report, save, reduced, weights, inputs=[file, *knowing.files])
     progress = common.show_progress(quiet)
     with common.noting_warnings() as noted:
         X, y = common.load_xy(
@@ -279,7 +284,8 @@ def select(
         X, known = common.set_aside(
             X, y, sample_weight=weight_column, groups=group_column, environments=environment
         )
-        known["population"] = common.load_population(population, X, reading)
+        aside = [*(ignore or ()), group_column, environment]
+        known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
         selector = _selector(X, paper, always_keep, progress=progress, **settings)
         study = selector._fit(X, y, **known)
         selector._announce()
@@ -314,12 +320,16 @@ def select(
         "twins": selector.twins_,
         "leaks": selector.leaks_,
         "environment_effects": selector._environment_effects,
+        "population": selector.population_note_,
+        "population_mean": selector._means,
+        "corrections": selector._corrections,
+        "sensitivity": selector._sensitivity,
         "columns": table,
         "coefficients": selector._coefficients.get(True),
         "warnings": noted,
         "settings": selector.get_params(deep=False),
     }
-    common.emit(result, table, text=_describe(selector, table, y.name), as_json=as_json, out=out)
+    common.emit(result, table, text=_describe(selector, table, y), as_json=as_json, out=out)
     _save_rows(selector, X, y, reduced, weights)
     if save:
         _save_model(selector, study, y, reading, save)

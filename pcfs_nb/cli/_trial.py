@@ -22,8 +22,8 @@ from pcfs_nb.cli._common import (
     check_outputs,
     emit,
     format_table,
+    grouped_flags,
     noting_warnings,
-    reading_flags,
     say,
     show_progress,
 )
@@ -109,7 +109,7 @@ def _describe(result: "Trial | OcclusionMap") -> str:
     return "\n\n".join([lead, *tables])
 
 # %% ../../nbs/cli/trial.ipynb #6d1f81b7
-@reading_flags
+@grouped_flags
 def trial(
     image_dir: Annotated[
         Path, Argument(metavar="IMAGE_DIR", help="A folder with a subfolder of pictures per class.")

@@ -4,11 +4,13 @@
 
 # %% auto #0
 __all__ = ['USABLE', 'is_id_name', 'number_kind', 'as_numbers', 'column_kind', 'max_classes', 'check_labels', 'encode_labels',
-           'as_table', 'take_rows', 'TableEstimator', 'TableSelector']
+           'as_table', 'dense_columns', 'column_of', 'column_positions', 'take_rows', 'TableEstimator', 'TableSelector']
 
 # %% ../../nbs/data/columns.ipynb #b2318c0c
 import re
 import warnings
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -193,6 +195,47 @@ def as_table(X: Any, *, allow_empty: bool = False) -> Any:
     if any(dtype.kind == "c" for dtype in X.dtypes):
         raise InputError("Complex data not supported. Split it into real and imaginary parts.")
     return X
+
+
+def dense_columns(table: Any, start: int, stop: int) -> np.ndarray:
+    """Some columns of an array or a CSC matrix, many times faster than slicing the matrix."""
+    if not sparse.issparse(table):
+        return table[:, start:stop]
+    block = np.zeros((table.shape[0], stop - start), dtype=table.dtype)
+    for j in range(start, stop):
+        span = slice(table.indptr[j], table.indptr[j + 1])
+        np.add.at(block[:, j - start], table.indices[span], table.data[span])
+    return block
+
+
+def column_of(table: Any, column: int) -> pd.Series:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, column]
+    return pd.Series(dense_columns(table, column, column + 1).ravel())
+
+
+def column_positions(wanted: Any, names: Sequence[Any], setting: str) -> tuple[int, ...]:
+    """The positions of the columns that a `setting` gives by name or by position."""
+    if wanted is None:
+        return ()
+    positions, found = {name: j for j, name in enumerate(names)}, set()
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    items: list[Any] = list(wanted) if several else [wanted]
+    for item in items:
+        if isinstance(item, bool | np.bool_):
+            raise InputError(f"{setting} holds True or False. Give column names or positions.")
+        if item not in positions and not (
+            isinstance(item, int | np.integer) and 0 <= item < len(names)
+        ):
+            close = get_close_matches(str(item), map(str, names), n=1)
+            cure = (
+                f"Did you mean {close[0]!r}?"
+                if close
+                else f"Give a name, or a position from 0 to {len(names) - 1}."
+            )
+            raise InputError(f"{setting} holds {item!r}, which is not a column. {cure}")
+        found.add(int(positions.get(item, item)))
+    return tuple(sorted(found))
 
 
 def take_rows(table: Any, rows: np.ndarray) -> Any:

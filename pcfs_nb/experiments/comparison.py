@@ -27,7 +27,9 @@ from ..model._newton import cross_validated_ridge
 from ..model._penalised import Loss, cross_validated_penalty
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
 from ..selection import _wording as wording
-from ..selection._results import Study
+from ..selection._assumptions import population_doubts
+from ..selection._results import Study, column_names
+from ..selection.corrected import _select_alone
 from ..selection.estimator import PCFS
 from ..selection.predictors import _predictor_for
 
@@ -93,6 +95,7 @@ class _Split:
     places: np.ndarray  # each row's environment or fold
     are_environments: bool
     population: Any
+    scored: np.ndarray | None  # each row's weight in the scores
     device: Device
     seed: int
 
@@ -109,7 +112,8 @@ class _Split:
                 "them out."
             )
         y, weights, groups = (
-            None if each is None else each[train] for each in (rows.y, rows.weights, rows.subjects)
+            None if each is None else each[train]
+            for each in (rows.labels, rows.weights, rows.subjects)
         )
         selector = PCFS(task=rows.task, device=self.device, random_state=self.seed)
         counts = np.unique(self.places[train], return_counts=True)[1]
@@ -133,14 +137,22 @@ class _Split:
                 at = np.flatnonzero(self.places == place)
                 predicted = model.predict(take_rows(self.table, at))
                 if rows.classes is not None:  # a class that was never trained on gets probability 0
-                    predicted = predicted @ np.eye(len(rows.classes))[study.rows.classes]
+                    predicted = predicted @ (
+                        np.asarray(study.rows.classes)[:, None] == rows.classes
+                    )
                 found[name, place] = _score(
-                    rows.y[at], predicted, None if rows.weights is None else rows.weights[at]
+                    rows.y[at], predicted, None if self.scored is None else self.scored[at]
                 )
         return found, [
             *wording.data_doubts(rows, study.repeats),
-            *wording.population_doubts(study.population, study.findings),
+            *population_doubts(study.selection, column_names(study)),
         ]
+
+
+def _restoring_weights(table: Any, rows: Rows, population: Any) -> np.ndarray | None:
+    """Weights that make the held-out rows stand for the population, if it corrects anything."""
+    selection = _select_alone(take_rows(table, rows.used), rows, population)[0]
+    return selection.weights if selection.corrects else None
 
 
 def _places(
@@ -185,7 +197,9 @@ def compare(
     Parameters
     ----------
     X, y, sample_weight, groups, population
-        As for `PCFS.fit`. Only our predictor uses the population.
+        As for `PCFS.fit`. Only our predictor is fitted with the population. If that corrects
+        anything, every method is scored on held-out rows that are weighted to stand for it. Those
+        scores take the correction to be right.
     environments : array of shape (n_rows,), optional
         Each row's site, year or experiment. Each is held out in turn, and our predictor is told
         the others.
@@ -203,7 +217,7 @@ def compare(
     DataFrame
         A row for each method: its `mean` and `worst` score, the mean number of columns that it
         used (`n_columns`), and then its score in each environment or fold. `attrs["metric"]` is
-        "AUC" or "R²"; higher is better.
+        "AUC" or "R²"; higher is better. `attrs["weighted"]` is whether they are for the population.
     """
     if not isinstance(task, str):
         raise InputError(
@@ -212,12 +226,14 @@ def compare(
     table, rng = as_table(X), numpy_rng(random_state)
     rows = read_rows(y, table.shape[0], task, sample_weight, groups)
     places, names = _places(rows, environments, n_folds, rng)
+    restoring = None if population is None else _restoring_weights(table, rows, population)
     split = _Split(
         take_rows(table, rows.used),
         rows,
         places,
         environments is not None,
         population,
+        restoring if restoring is not None else rows.weights,
         device,
         int(rng.integers(2**31 - 1)),
     )
@@ -243,4 +259,5 @@ def compare(
     }
     result = pd.concat([pd.DataFrame(overall), scores], axis=1)
     result.attrs["metric"] = "R²" if rows.classes is None else "AUC"
+    result.attrs["weighted"] = restoring is not None
     return result

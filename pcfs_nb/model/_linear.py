@@ -7,7 +7,7 @@ __all__ = ['Fallback', 'LinearModel', 'write_model', 'read_model']
 
 # %% ../../nbs/model/linear.ipynb #27721c4a
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -92,12 +92,20 @@ class LinearModel:
         arrays = to_host(fit.coefficients), to_host(fit.intercept)
         return cls(encoder.only(problem.columns), *arrays, problem.family, classes, ridge, named)
 
+    def scores(self, table: Any) -> np.ndarray:
+        scores = (x := self.encoder.transform(table)) @ self.coefficients + self.intercept
+        return scores if self.fallback is None else self.fallback.blend(x, scores)
+
     def predict(self, table: Any) -> np.ndarray:
         """Probabilities with a column for each class, or expected quantities."""
-        scores = (x := self.encoder.transform(table)) @ self.coefficients + self.intercept
-        if self.fallback is not None:
-            scores = self.fallback.blend(x, scores)
-        return self.family.decode(self.family.mean(torch.from_numpy(scores)).numpy())
+        return self.family.decode(self.family.mean(torch.from_numpy(self.scores(table))).numpy())
+
+    def moved(self, level: np.ndarray) -> "LinearModel":
+        """The model with `level` added to its scores."""
+        straight = self.fallback and replace(
+            self.fallback, intercept=self.fallback.intercept + level
+        )
+        return replace(self, intercept=self.intercept + level, fallback=straight)
 
 # %% ../../nbs/model/linear.ipynb #7b841254
 _FORMAT, _FORMAT_VERSION = "pcfs model", 2  # 1 has no shapes or wild values

@@ -77,18 +77,18 @@ def one_for_each_row(values: Any, n_rows: int, name: str) -> pd.Series:
     return series
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray:
     """Finite weights from 0 to 1, not all zero."""
-    weights = as_numbers(one_for_each_row(sample_weight, n_rows, "sample_weight"))
+    weights = as_numbers(one_for_each_row(sample_weight, n_rows, name))
     if weights is None:
-        raise InputError("sample_weight holds something other than numbers. Give a number a row.")
+        raise InputError(f"{name} holds something other than numbers. Give a number a row.")
     if (bad := (weights < 0) | np.isinf(weights)).any():
         raise InputError(
-            f"sample_weight must be finite and never negative, but row {bad.argmax()} (counting "
+            f"{name} must be finite and never negative, but row {bad.argmax()} (counting "
             f"from 0) has {weights[bad][0]:g}. Use 0 to leave a row out."
         )
     if not weights.any():
-        raise InputError("sample_weight is zero in every row. Give some rows a positive weight.")
+        raise InputError(f"{name} is zero in every row. Give some rows a positive weight.")
     return weights.astype(float) / weights.max()
 
 # %% ../../nbs/model/rows.ipynb #b56c4681
@@ -128,6 +128,16 @@ class Rows(NamedTuple):
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The labels in the user's terms."""
+        return self.y if self.classes is None else self.classes[self.y]
+
+    def targets(self, y: np.ndarray) -> np.ndarray:
+        """Codes or numbers as the scores predict them, without a reference class."""
+        targets = self.family.targets(self.family.encode(y))[:, self.family.n_baselines :]
+        return targets.double().numpy()
 
 
 def read_rows(

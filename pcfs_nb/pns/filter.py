@@ -17,6 +17,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._devices import RandomState, numpy_rng
+from ..core._words import some
 from ..core.errors import InputError
 from ..data._columns import TableSelector
 from ..data._encoding import spell
@@ -29,7 +30,7 @@ from pcfs_nb.pns._summary import (
     tested_rows,
     untested_rows,
 )
-from ._terms import Terms, contrasts, make_terms, smallest_group, some, written
+from ._terms import Terms, contrasts, make_terms, smallest_group, written
 
 # %% ../../nbs/pns/filter.ipynb #6ae93ed7
 class PNSFilter(TableSelector):

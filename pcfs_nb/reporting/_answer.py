@@ -9,6 +9,7 @@ __all__ = ['Fit', 'readable', 'drawn', 'imbalance', 'held_out', 'first_screen']
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,14 @@ from matplotlib.figure import Figure
 from ..data._encoding import spell
 from ._page import Answer
 from ._profile import Profile, data_doubts
-from ._text import counted, listed, percent, two_values, with_interval
+from pcfs_nb.reporting._text import (
+    counted,
+    listed,
+    mean_sentences,
+    percent,
+    two_values,
+    with_interval,
+)
 from .plots import _BALANCED, _KEPT, _forests
 
 if TYPE_CHECKING:
@@ -52,6 +60,15 @@ class Fit:
 
     def written(self, value: Any) -> str:
         return self.profile.written(value) if self.profile else spell(value)
+
+    def mean_sentences(self) -> Iterator[str]:
+        words = self.profile.words if self.profile else None
+        return mean_sentences(self.selector.population_mean(), self.label, words)
+
+    def by_class(self, terms: pd.DataFrame) -> pd.Series:
+        if "class" not in terms:
+            return terms["label"]
+        return terms["label"] + [f" → {self.written(each)}" for each in terms["class"]]
 
     def outcome(self, value: Any = None) -> str:
         """What an effect is on: a quantity, or a class."""
@@ -154,6 +171,8 @@ def _holds(fit: Fit) -> Iterator[str]:
         leads["unverified"] = "Kept for the size of their effects, but unverified"
     names = {verdict: _with_verdict(fit, verdict) for verdict in leads}
     yield from (f"{leads[v]}: {listed(names[v])}." for v in leads if names[v])
+    if fit.selector.population_note_:
+        yield from islice(fit.mean_sentences(), _QUOTED)
     if not any(names.values()):
         yield "Nothing is shown to hold." if len(fit.kept) else "No column was kept."
     elif len(fit.terms):
@@ -218,6 +237,7 @@ def held_out(scores: pd.DataFrame) -> str:
 def _checked(fit: Fit) -> Iterator[str]:
     yield fit.selector.guarantee_
     yield fit.selector.screen_note_
+    yield fit.selector.population_note_
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield "Predictions were not scored on held-out rows."
         return
@@ -225,18 +245,22 @@ def _checked(fit: Fit) -> Iterator[str]:
     yield (
         f"On held-out {held_out(scores)}s the mean {scores.attrs.get('metric', 'score')} is "
         f"{ours:z.3f}, against {every:z.3f} with all columns."
+        + " The rows are weighted to stand for the population."
+        * (weighted := bool(scores.attrs.get("weighted")))
         + " Folds share the sample's bias, so they reward keeping it."
-        * bool(held_out(scores) == "fold" and fit.summary["verdict"].isin(_CONVICTED).any())
+        * bool(
+            held_out(scores) == "fold"
+            and not weighted
+            and fit.summary["verdict"].isin(_CONVICTED).any()
+        )
     )
 
 
 def _further(fit: Fit) -> Iterator[str]:
     if leaks := fit.selector.leaks_:
         yield f"If {listed(leaks)} cannot be known before the label, a fit without that."
-    if count := len(_with_verdict(fit, "unverified")):
-        inputs = fit.selector.advice_.partition("To settle that, give ")[2]
-        usual = "unlabelled rows of the population, or sites that were sampled differently."
-        yield f"For the unverified column{'s' * (count > 1)}: {inputs or usual}"
+    if wanted := fit.selector._next_input:
+        yield f"What would help most: {wanted}."
     if fit.kept.empty:
         yield "More rows, or columns that have not been measured yet."
     else:

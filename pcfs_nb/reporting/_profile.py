@@ -15,21 +15,15 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.errors import InputError
-from ..data._columns import as_numbers, as_table, check_labels, take_rows
-from ..data._encoding import Encoder, Recipe, encode_table, spell
+from ..data._columns import as_numbers, as_table, check_labels, column_of, take_rows
+from ..data._encoding import Encoder, Recipe, encode_table, respelled
 from ..model._rows import Rows, read_rows
 from ..model.problem import _assemble
 from ._page import Block
-from ._text import counted, listed, percent, printable
+from ._text import class_text, counted, listed, percent, printable
 from ..selection._twins import find_leaks
 
 # %% ../../nbs/reporting/profile.ipynb #2b0e15a9
-def _column(table: Any, j: int) -> pd.Series:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, j].reset_index(drop=True)
-    return pd.Series(table[:, [j]].toarray().ravel() if sparse.issparse(table) else table[:, j])
-
-
 def _step(recipe: Recipe, column: pd.Series) -> float:
     if recipe.high is not None:
         return recipe.peak
@@ -52,14 +46,12 @@ class Profile:
     words: list[str] | None  # a yes/no label's own words for no and yes
 
     def written(self, value: Any) -> str:
-        """A class as its file spelled it."""
-        is_flag = self.words and pd.api.types.is_bool(value)
-        return printable(self.words[bool(value)] if is_flag and self.words else spell(value))
+        return class_text(value, self.words)
 
     def steps(self, names: Iterable[Any]) -> dict[Any, float]:
         wanted = set(names)
         return {
-            recipe.name: _step(recipe, _column(self.table, j))
+            recipe.name: _step(recipe, column_of(self.table, j))
             for j, recipe in enumerate(self.encoder.recipes)
             if recipe.name in wanted and recipe.reads == "number"
         }
@@ -166,16 +158,16 @@ def data_blocks(profile: Profile | None, notes: str, leaks: list[Any] | None) ->
 def _measures(recipe: Recipe, both: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
     if recipe.reads == "number":
         values = as_numbers(both)
-        values = (pd.to_numeric(both) if values is None else values).astype(float)
+        values = (recipe.numbers(both) if values is None else values).astype(float)
         if recipe.high is None:
             yield "mean", np.asarray(values)
         else:
             high = "yes" if recipe.high is True else f"{recipe.high:g}"
             yield f"share of {high}", np.where(np.isnan(values), np.nan, values == recipe.high)
     elif recipe.reads == "levels":
-        spelled = both.astype(object).map(spell, na_action="ignore")
+        spelled = respelled(both, recipe.levels + recipe.pooled).astype(object)
         for level in recipe.levels[len(recipe.levels) == 2 :]:
-            yield f"share of {level}", np.where(both.isna(), np.nan, spelled == level)
+            yield f"share of {level}", np.where(both.isna(), np.nan, spelled.isin([level]))
     if recipe.reads != "nothing":
         yield "share missing", both.isna().to_numpy(dtype=float)
 
@@ -185,16 +177,21 @@ def _mean(values: np.ndarray, weights: np.ndarray | None) -> float:
     return float(np.nan_to_num(values) @ known / known.sum()) if known.any() else np.nan
 
 
-def against_population(profile: Profile, population: Any, weights: np.ndarray) -> pd.DataFrame:
-    """A row for each column, the most different first. `weights` are the fit's, for all rows."""
+def against_population(
+    profile: Profile, population: Any, theirs: np.ndarray, weights: np.ndarray
+) -> pd.DataFrame:
+    """A row for each column, the most different first.
+
+    `theirs` are the population's weights, and `weights` the fit's, for all rows.
+    """
     n, found = len(profile.rows.used), []
     population = sparse.csc_array(population) if sparse.issparse(population) else population
     for j, recipe in enumerate(profile.encoder.recipes):
-        parts = [_column(each, j) for each in (profile.table, population)]
+        parts = [column_of(each, j) for each in (profile.table, population)]
         same = parts[0].dtype == parts[1].dtype
         both = pd.concat([each if same else each.astype(object) for each in parts])
         for measure, values in _measures(recipe, both):
-            sample, others = _mean(values[:n], profile.rows.weights), _mean(values[n:], None)
+            sample, others = _mean(values[:n], profile.rows.weights), _mean(values[n:], theirs)
             weighted, spread = _mean(values[:n], weights[profile.rows.used]), np.nanstd(values)
             if spread > 0 and not np.isnan(others):
                 gaps = (sample - others) / spread, (weighted - others) / spread

@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['printable', 'plot_label', 'cell_text', 'percent', 'counted', 'listed', 'with_interval', 'coefficient_text',
-           'effect_scale', 'two_values', 'spelled_out', 'write_text', 'write_table']
+           'effect_scale', 'two_values', 'spelled_out', 'write_text', 'write_table', 'mean_text', 'class_text',
+           'mean_sentences']
 
 # %% ../../nbs/reporting/text.ipynb #b5313a43
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ import pandas as pd
 
 from ..core._files import PathLike, atomic_path
 from ..core.errors import InputError
+from ..data._encoding import spell
 
 # %% ../../nbs/reporting/text.ipynb #65bb24a7
 def printable(name: object) -> str:
@@ -171,3 +173,40 @@ def write_table(
             _write_excel(table, draft)
         else:
             write_text(table, draft, "\t" if suffix == ".tsv" else ",")
+
+# %% ../../nbs/reporting/text.ipynb #419bde17
+def mean_text(means: pd.DataFrame) -> pd.DataFrame:
+    """The numbers of `population_mean()` as text, to the digits that their intervals bear."""
+    numbers = means[["estimate", "lower", "upper", "sample"]]
+    if "class" in means:
+        return numbers.map(lambda share: f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%")
+    return numbers.map(lambda value: f"{float(f'{value:.4g}'):,.12g}")
+
+
+def class_text(value: Any, words: list[str] | None) -> str:
+    """A class as its file spelled it. `words` are a yes/no label's own words for no and yes."""
+    return printable(words[bool(value)] if words and pd.api.types.is_bool(value) else spell(value))
+
+
+def mean_sentences(means: pd.DataFrame, label: str, words: list[str] | None) -> Iterator[str]:
+    shown = mean_text(means)
+    for value, part in means.groupby("class", sort=False) if "class" in means else [(None, means)]:
+        first = shown.loc[part.index[0]]
+        what = (
+            f"The mean of {label}"
+            if value is None
+            else f"The share with {label} = {class_text(value, words)}"
+        )
+        start = f"{what} is {first['sample']} in the sample"
+        if not part["identified"].all():
+            low, high = shown["estimate"][[part["estimate"].idxmin(), part["estimate"].idxmax()]]
+            yield (
+                f"{start}. In the population it is not known: {first['estimate']} if the label had "
+                f"no say in who was sampled, and {low} to {high} if it changed the odds "
+                "up to fourfold."
+            )
+        elif first["lower"] == first["upper"]:
+            yield f"{start}, and {first['estimate']} in the population, as stated."
+        else:
+            interval = f"95% interval {first['lower']} to {first['upper']}"
+            yield f"{start}, and {first['estimate']} in the population ({interval})."

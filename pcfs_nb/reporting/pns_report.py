@@ -18,13 +18,13 @@ from matplotlib.figure import Figure
 
 from ..core._files import PathLike
 from ..core.errors import InputError
-from pcfs_nb.pns._conditions import (
+from ..data._conditions import read_condition
+from pcfs_nb.pns._sentences import (
     CAUTION,
     MEANING,
     _at_least,
     column_table,
     condition_tables,
-    read_condition,
 )
 from ..pns.filter import PNSFilter
 from ._page import Answer, Block, write_page

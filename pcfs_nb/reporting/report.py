@@ -14,15 +14,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..bias._evidence import _matched
 from ..core._files import PathLike
 from ..core.errors import InputError
 from ..data._encoding import spell
 from . import plots
 from ._answer import Fit, drawn, first_screen, held_out, imbalance, readable
 from ._page import Block, write_page
+from ._population import before_and_after, sample_and_population, unseen_selection
 from pcfs_nb.reporting._profile import (
-    against_population,
     data_blocks,
     read_profile,
 )
@@ -34,12 +33,6 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/reporting/report.ipynb #2c0d0e8b
 _TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 36, 200, 12, 6, 12
-
-
-def _by_class(fit: Fit, terms: pd.DataFrame) -> pd.Series:
-    if "class" not in terms:
-        return terms["label"]
-    return terms["label"] + [f" → {fit.written(each)}" for each in terms["class"]]
 
 
 def _effects(fit: Fit) -> list[Block]:
@@ -70,7 +63,7 @@ def _effects(fit: Fit) -> list[Block]:
         "at the partner's median or reference level." * bool(fit.selector.pairs_),
         f"The clearest {len(shown)} of {len(terms):,} terms are drawn." * (len(shown) < len(terms)),
     ]
-    return [" ".join(filter(None, words)), *fit.forests(shown.assign(label=_by_class(fit, shown)))]
+    return [" ".join(filter(None, words)), *fit.forests(shown.assign(label=fit.by_class(shown)))]
 
 
 def _curves(fit: Fit) -> Iterator[Block]:
@@ -125,7 +118,7 @@ def _environments(fit: Fit) -> Iterator[Block]:
         rows, verdict = rows[width <= _ENVIRONMENTS], fit.summary["verdict"][name]
         yield from fit.forests(
             rows.assign(
-                group=rows["group"] + ": " + _by_class(fit, rows) + f" ({verdict})",
+                group=rows["group"] + ": " + fit.by_class(rows) + f" ({verdict})",
                 label=rows["environment"].map(spell),
                 text=rows["text"].mask(rows["value"].isna(), "not measurable here"),
                 colour=_ACCENT if name in flagged else _KEPT,
@@ -133,39 +126,6 @@ def _environments(fit: Fit) -> Iterator[Block]:
         )
 
 # %% ../../nbs/reporting/report.ipynb #9240a461
-_COMPARED = 12
-
-
-def _population(fit: Fit, population: Any) -> Iterator[Block]:
-    if population is None or fit.profile is None:
-        return
-    others = _matched(population, fit.profile.table)
-    table = against_population(fit.profile, others, fit.selector.sample_weight_)
-    if table.empty:
-        return
-    before, after = ((table[when].abs() > _BALANCED).sum() for when in ("before", "after"))
-    shown = table.head(_COMPARED)
-    yield (
-        f"The sample differs from {others.shape[0]:,} rows of the population by more than "
-        f"{_BALANCED} standard deviations in {before:,} of {len(table):,} columns, and in "
-        f"{after:,} of them with the fit's weights. These differ most:"
-    )
-    alt = f"The sample less the population in {listed(shown['column'], _COMPARED)}"
-    figure = _figure(alt, 1 + 0.24 * max(len(shown), 4))
-    ax = figure.subplots()
-    ax.axvspan(-_BALANCED, _BALANCED, color="0.92", zorder=0)
-    plots._before_and_after(ax, shown.set_index("column"), len(table))
-    ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_xlabel("sample less population, in SDs")
-    plots._legend_above(ax, ncols=2)
-    yield figure
-    values = shown[["sample", "weighted", "population"]]
-    words = values.map("{:.4g}".format).where(
-        shown["measure"] == "mean", values.map(percent), axis=0
-    )
-    yield pd.concat([shown[["column", "measure"]], words], axis=1)
-
-
 def _scores(fit: Fit) -> Iterator[Block]:
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield scores or "Not measured. Pass the result of compare as scores=."
@@ -176,8 +136,13 @@ def _scores(fit: Fit) -> Iterator[Block]:
         f"Each of {each.shape[1]:,} {part}s was left out in turn, and predicted from the rest. "
         f"Higher {metric} is better{guess.get(metric, '')}. The PCFS row is our predictor at its "
         "default settings, which also uses weak columns if no check convicts them. "
-        + "Random folds share the sample's bias, so they favour the models that keep it."
-        * (part == "fold")
+        + (
+            "The rows are weighted to stand for the population, so these scores take the "
+            "correction to be right."
+            if scores.attrs.get("weighted")
+            else "Random folds share the sample's bias, so they favour the models that keep it."
+            * (part == "fold")
+        )
     )
     rows = pd.DataFrame(
         {"value": scores["mean"], "lower": scores["worst"], "upper": each.max(axis=1)}
@@ -290,9 +255,14 @@ def _weighting(selector: "PCFS") -> Iterator[Block]:
         yield figure
     if np.ptp(weights[weights > 0]) > 0:
         size = f"{len(weights):,} rows count as {selector.effective_sample_size_:,.0f}"
+        which = (
+            "the weights that restore the population"
+            if selector.population_note_
+            else "all the weights"
+        )
         heaviest = [f"{row + 1} ({w:.3g})" for row, w in selector.largest_weights(5).items()]
         yield (
-            f"With all the weights, survey weights included, {size}. The heaviest of the fitted "
+            f"With {which}, {size}. The heaviest of the fitted "
             f"rows, counting from 1, are {listed(heaviest)}."
         )
         figure = _figure(f"A histogram of the row weights: {size}", 2.4)
@@ -394,7 +364,9 @@ def write_report(
         "Effects": _effects(fit),
         "Curves": _curves(fit),
         "Effects by environment": _environments(fit),
-        "The sample against the population": _population(fit, population),
+        "The sample against the population": sample_and_population(fit, population),
+        "Effects before and after the correction": before_and_after(fit),
+        "If the selection is not as assumed": unseen_selection(fit),
         "Scores on held-out rows": _scores(fit),
         "The data": data_blocks(profile, f"{selector.task_note_}\n{notes}", leaks),
         "Kept columns": _kept(fit),

@@ -14,11 +14,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core._files import PathLike
+from ..core._words import some
 from ._page import Answer, Block, write_page
 from ._text import counted, listed, percent
 from .plots import _figure
 from .trial_plots import plot_examples, plot_intervals
-from ..vision._arrays import some
 from ..vision.heatmaps import OcclusionMap
 from ..vision.results import Trial
 

@@ -9,7 +9,7 @@ __all__ = ['PCFS']
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -21,9 +21,10 @@ from pcfs_nb.bias._evidence import (
     CONVICTED,
     corrected,
     read_environments,
-    read_population,
     run_checks,
 )
+from ..bias._known import read_population
+from ..bias._selection import fit_selection
 from ..bias.findings import Findings
 from pcfs_nb.core._devices import (
     Device,
@@ -34,8 +35,9 @@ from pcfs_nb.core._devices import (
     resolve_device,
 )
 from ..core._resources import plan_workspace, threads_for
+from ..core._words import some
 from ..core.errors import InputError
-from ..data._columns import TableSelector, take_rows
+from ..data._columns import TableSelector, column_positions, take_rows
 from ..data._encoding import encode_table
 from ..model._covariance import to_host
 from ..model._effects import LEVEL
@@ -44,23 +46,32 @@ from ..model._rows import Rows, read_rows
 from ..model.families import Family
 from ..model.problem import Problem, _assemble
 from . import _wording as wording
+from pcfs_nb.selection._assumptions import (
+    advice,
+    described_means,
+    next_input,
+    population_findings,
+    population_note,
+)
 from pcfs_nb.selection._results import (
     FORMAT_VERSION,
     Study,
     balance_table,
     column_names,
+    corrections,
     doubts,
     environment_effects,
     final_effects,
     final_weights,
     migrated,
+    sensitivity,
     signed,
     summary,
 )
 from ._search import STRAIGHT_SHARE, find_shapes
-from ._settings import check_settings, column_positions, fixed_bytes
+from ._settings import check_settings, fixed_bytes
 from ._twins import find_leaks, find_twins
-from ._verdicts import history, judge, with_twins
+from ._verdicts import history, judge, shown_small, with_twins
 from pcfs_nb.selection._weighing import (
     Weigher,
     changed_by_weights,
@@ -189,8 +200,8 @@ class PCFS(TableSelector):
     ranking_ : ndarray of shape (n_features_in_,)
         1 for the selected columns, then 2, 3, ... from the nearest miss.
     sample_weight_ : ndarray of shape (n_rows,)
-        With `population`, weights that restore it. Otherwise the last round's weights. Either is
-        multiplied by the survey weights, and has mean 1.
+        With `population`, weights that restore what is known of it. Otherwise the last round's
+        weights. Either is multiplied by the survey weights, and has mean 1.
     effective_sample_size_ : float
     history_ : DataFrame
         A row for each round: its columns, what it dropped, its imbalance and its penalty.
@@ -201,7 +212,9 @@ class PCFS(TableSelector):
     screen_note_ : str
         What each bias check found, or why it abstained.
     advice_ : str
-        Which further input could settle the kept columns that are unverified; "" if there are none.
+        The one further input that would help most; "" if none is needed.
+    population_note_ : str
+        What was corrected for the population, and what that assumes; "" without one.
     task_ : {"classification", "regression"}
     task_note_ : str
         What the label was taken as, and why.
@@ -309,9 +322,9 @@ class PCFS(TableSelector):
         environments : array of shape (n_rows,), optional
             Each row's site, year or experiment. Effects that change between them are found, and
             only what they share is kept.
-        population : array, sparse matrix or DataFrame, optional
-            Unlabelled rows from where the model will be used, with the columns of `X`. Effects that
-            selection has distorted are found and corrected.
+        population : Population, or its rows, optional
+            What is known of the population that the sample should have stood for: rows, the
+            label's mean, the design, and more. What selection has distorted is corrected.
         """
         self._fit(
             X,
@@ -362,12 +375,59 @@ class PCFS(TableSelector):
         if column not in self.curves_:
             raise InputError(
                 f"No curve was found for {column!r}. curves_ lists those that were: "
-                f"{wording.listed(self.curves_) or 'none'}. For a straight effect, see "
+                f"{some(self.curves_) or 'none'}. For a straight effect, see "
                 "coefficients()."
             )
         if column not in self._curves:
             raise InputError(self._why_no_coefficients)
         return self._curves[column].copy()
+
+    def population_mean(self) -> pd.DataFrame:
+        """The label's mean in the population, or each class's share, beside the sample's own.
+
+        Returns
+        -------
+        DataFrame
+            The `class`, if there are classes (of two, only the second); the `estimate`; its 95%
+            limits `lower` and `upper`; the `sample`'s own value; whether the evidence has
+            `identified` it; and the `assumption` that it rests on. If it is not identified, there
+            is a row for each `selection_ratio`, starting with 1: how many times as likely a case
+            is supposed to have been sampled as another row.
+        """
+        return self._stored("_means")
+
+    def corrections(self) -> pd.DataFrame:
+        """The kept and the tied columns' effects, before and after the population's correction.
+
+        It has the columns of `coefficients(shrink=False)`, and `effect_in`, which is "sample" or
+        "population".
+        """
+        check_is_fitted(self, "support_")
+        if not self.population_note_:
+            raise InputError("Nothing was corrected for a population. Fit with population=.")
+        return self._stored("_corrections")
+
+    def sensitivity(self) -> pd.DataFrame:
+        """For each kept term, how strong an unseen selection would have to be to explain it away.
+
+        Returns
+        -------
+        DataFrame
+            `column`, `term` and `reference`, as in `coefficients()`. `ratio` is the odds ratio for
+            a `change` of so many units: two standard deviations of a number, or 1 for a level. For
+            a continuous label it is an equivalent ratio. `e_value` is the least factor by which
+            something unseen must be linked both to the label and to being sampled, to bring that
+            ratio to 1. `e_value_limit` is the least to bring its 95% interval to 1.
+        """
+        return self._stored("_sensitivity")
+
+    def _stored(self, name: str) -> pd.DataFrame:
+        check_is_fitted(self, "support_")
+        if self._means is None:
+            raise InputError("The version that saved this did not work that out. Fit it again.")
+        if getattr(self, name) is None:
+            raise InputError(self._why_no_coefficients)
+        return getattr(self, name).copy()
 
     def environment_effects(self) -> pd.DataFrame:
         """Each term's `coefficient` and 95% limits in each `environment`, before any correction.
@@ -440,7 +500,7 @@ class PCFS(TableSelector):
         if repeats and repeats.certain:
             problem = replace(problem, subjects=repeats.subjects)
         copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
-        others = None if population is None else read_population(population, table, encoded)
+        known = None if population is None else read_population(population, table, encoded, rows)
         share = STRAIGHT_SHARE if self.curves or self.pairs else 1
         level = share * (self.fdr or LEVEL) / max(len(problem.columns), 1)
 
@@ -455,22 +515,41 @@ class PCFS(TableSelector):
             )
             return part._with_shapes(dict(enumerate(found, len(encoded.columns))))
 
+        plainly_shaped = cache(lambda: shaped(problem))
         # A copy of a row is no further evidence of a bias.
-        findings = run_checks(replace(problem, subjects=copies), self.screen, sites, others, shaped)
+        checked, selection = replace(problem, subjects=copies), None
+        if known is not None:
+            # The level alone can be corrected without knowing the shape of the effects.
+            bends = plainly_shaped().shapes.values() if known.others or known.facts.columns else ()
+            selection = fit_selection(checked, bends, table, encoded.values, known)
+        found = None if selection is None else population_findings(selection)
+        findings = run_checks(checked, self.screen, sites, found, shaped)
         convicted = [j for each in findings for j in each.called(*CONVICTED) if j not in protected]
-        candidates = shaped(
-            corrected(problem, findings, nuisance=True).only(
-                np.setdiff1d(problem.columns, convicted)
-            ),
-            {
+        candidates = corrected(problem, findings, nuisance=True)
+        if candidates is problem and not convicted:
+            candidates = plainly_shaped()
+        else:
+            distorted = {
                 j: 0 if each.offset is None else each.offset.std(0).max()
                 for each in findings
                 for j in each.called("corrected")
-            },
-        )
+            }
+            candidates = shaped(
+                candidates.only(np.setdiff1d(problem.columns, convicted)), distorted
+            )
+        plainly_shaped.cache_clear()
         rounds, changed = self._rounds(candidates, protected, problem.columns, level)
+        passed = [*rounds[-1].kept, *rounds[-1].shapes] if rounds else []
+        left, predictive = shown_small(candidates, passed, findings), problem._predictive()
         verdicts = judge(
-            encoded.columns, findings, rounds, protected, self.min_features, problem._predictive()
+            encoded.columns,
+            findings,
+            rounds,
+            protected,
+            self.min_features,
+            predictive,
+            left,
+            self.max_features,
         )
         kept, weak = (
             verdicts.index[verdicts[name] == value]
@@ -488,7 +567,7 @@ class PCFS(TableSelector):
             repeats,
             float(rounds[-1].columns["limit"].iloc[0]) if rounds else level,
             sites,
-            others,
+            selection,
             shapes,
             twins,
             changed,
@@ -539,7 +618,7 @@ class PCFS(TableSelector):
         names = (
             table.columns if isinstance(table, pd.DataFrame) else [f"x{j}" for j in range(width)]
         )
-        protected = column_positions(self.always_keep, names)
+        protected = column_positions(self.always_keep, names, "always_keep")
         if self.min_features > width:
             raise InputError(
                 f"min_features={self.min_features}, but X has {width} feature(s). Lower it."
@@ -576,8 +655,15 @@ class PCFS(TableSelector):
         self.weights_note_ = wording.weights_note(self.weights_used_, changed)
         self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
         self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"])
-        self.advice_ = wording.advice(
-            verdicts, study.environments is not None, study.population is not None
+        n_unverified = int((verdicts["selected"] & (verdicts["verdict"] == "unverified")).sum())
+        self._next_input = next_input(study.selection, n_unverified, study.environments is not None)
+        self.advice_ = advice(self._next_input, n_unverified)
+        self.population_note_ = population_note(study.selection, names)
+        self._means = described_means(rows, study.selection)
+        self._facts = None if study.selection is None else study.selection.grounds.stated
+        self._corrections = corrections(study, self._coefficients.get(False))
+        self._sensitivity = (
+            sensitivity(study, self._coefficients[True]) if self._coefficients else None
         )
         self._environment_effects = environment_effects(study)
         weights = final_weights(study)

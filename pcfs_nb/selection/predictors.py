@@ -106,6 +106,10 @@ class _Predictor(TableEstimator):
         if usable:
             straight = self._ridge(problem._straight())[0]
             model = replace(model, fallback=Fallback.of(straight, problem))
+        if (selection := study.selection) is not None and selection.corrects:
+            scores, held = model.scores(selection.table), problem.family.n_baselines
+            level = selection.level(scores[:, held:] - scores[:, :held].sum(1, keepdims=True))
+            model = model.moved(np.pad(level, (held, 0)))
         return self._adopt(model)
 
     def _ridge(self, problem: Problem) -> tuple[Fit, float]:

@@ -14,6 +14,7 @@ import pandas as pd
 from ..bias._table import check_table
 from ..core._devices import Device, plain_torch
 from ..model.problem import _as_problem
+from ._search import with_shapes
 
 # %% ../../nbs/selection/screen.ipynb #28f7106c
 class Screen(NamedTuple):
@@ -52,7 +53,8 @@ def bias_screen(X: Any, y: Any = None, *, groups: Any = None, device: Device = "
     -------
     Screen
     """
-    findings = check_table(_as_problem(X, y, device, owner=groups))
+    problem = _as_problem(X, y, device, owner=groups)
+    findings = check_table(problem, add_shapes=with_shapes)
     found = findings.columns
     flags = {
         "tied": found["verdict"] == "tied",

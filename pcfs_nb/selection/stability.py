@@ -38,7 +38,7 @@ def _refit(
     half = np.flatnonzero(deal_folds(strata, rows.subjects, 2, np.random.default_rng(seed)) == 0)
     y, weights, groups, environments = (
         None if each is None else each[half]
-        for each in (rows.y, rows.weights, rows.subjects, sites)
+        for each in (rows.labels, rows.weights, rows.subjects, sites)
     )
     with warnings.catch_warnings():  # a half that keeps nothing is a result, not a problem
         warnings.simplefilter("ignore", PCFSWarning)

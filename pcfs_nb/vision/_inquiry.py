@@ -23,8 +23,9 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from ..core._devices import Device, resolve_device
 from ..core._resources import track
+from ..core._words import some
 from ..core.errors import InputError
-from ._arrays import as_tensor, batches, check_count, some, to_device
+from ._arrays import as_tensor, batches, check_count, to_device
 from ._masks import Fill, check_fill_fits
 from .images import ImageFolder
 

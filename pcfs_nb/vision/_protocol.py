@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from ..core._devices import Device, resolve_device
 from ..core._files import PathLike
+from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
-from ._arrays import some
 from ._inquiry import Inquiry
 from ._masks import Fill, check_fill
 from .cnn import CNN, _digests, load_cnn, train_cnn

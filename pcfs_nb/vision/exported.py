@@ -21,8 +21,9 @@ from torch.nn import functional
 
 from ..core._devices import Device, resolve_device, torch_rng
 from ..core._files import PathLike
+from ..core._words import some
 from ..core.errors import InputError
-from ._arrays import check_channels_first, check_count, some, to_device
+from ._arrays import check_channels_first, check_count, to_device
 from ._inquiry import as_scores, steady_scores
 from .pretrained import _find_classes
 

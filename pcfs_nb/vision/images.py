@@ -22,8 +22,9 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..core._files import PathLike
 from ..core._resources import track
+from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
-from ._arrays import check_count, some
+from ._arrays import check_count
 
 # %% ../../nbs/vision/images.ipynb #2159fcc2
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")

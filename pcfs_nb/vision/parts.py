@@ -16,9 +16,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..core._files import PathLike
+from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 from ..data.reading import read_table
-from ._arrays import some
 from ._masks import look_like_shares
 from .images import ImageFolder
 

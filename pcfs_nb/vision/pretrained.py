@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core._files import PathLike
+from ..core._words import some
 from ..core.errors import InputError
-from ._arrays import some
 
 # %% ../../nbs/vision/pretrained.ipynb #6d345b31
 def _find_classes(labels: list[str], name: str) -> list[int]:

@@ -17,9 +17,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader, SequentialSampler
 
 from ..core._devices import Device, RandomState, numpy_rng
+from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 from ..pns.uncertainty import share_interval
-from ._arrays import some, to_device
+from ._arrays import to_device
 from ._inquiry import Inquiry
 from ._masks import Fill, Masks, Part, check_fill, cover, describe_fill, placebo_masks
 from .results import Trial

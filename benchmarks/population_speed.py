@@ -1,0 +1,49 @@
+"""What a population adds to the time and memory of a fit, each in a fresh process.
+
+    python benchmarks/population_speed.py
+
+It writes results/population_speed.csv, for nbs/guide/population.ipynb.
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pandas as pd
+import speed
+from runner import RESULTS
+
+from pcfs_nb import PCFS, Population
+from pcfs_nb.data.synthetic import make_biased_sample
+
+WORK = {"2000 x 40": (2000, 40, 7), "1,000,000 x 100": (1_000_000, 100, 2)}  # and the seeds
+KNOWN = ("nothing", "the mean", "the mean and margins", "means by group", "rows")
+
+
+def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, float]:
+    """The population has as many rows as the sample, and no bias."""
+    sample = make_biased_sample("few", n_samples=n_rows, n_features=n_columns, random_state=seed)
+    fair = sample.environment(0.5, n_samples=n_rows)
+    mean = fair.y.mean()
+    margins = {f"x{j}": fair.X[:, j].mean() for j in range(5)}
+    groups = {f"x{j} == 1": fair.y[fair.X[:, j] == 1].mean() for j in range(5)}
+    population = {
+        "the mean": Population(label_mean=mean),
+        "the mean and margins": Population(label_mean=mean, margins=margins),
+        "means by group": Population(label_mean=mean, label_means=groups),
+        "rows": Population(fair.X),
+    }.get(known)
+    PCFS().fit(sample.X[:300, :10], sample.y[:300], population=Population(label_mean=mean))
+    return speed.timed(lambda: PCFS().fit(sample.X, sample.y, population=population).support_)[1:]
+
+
+if __name__ == "__main__":
+    rows = []
+    for work, (n_rows, n_columns, n_seeds) in WORK.items():
+        for seed in range(n_seeds):
+            for known in KNOWN:
+                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                    found = pool.submit(measure, n_rows, n_columns, seed, known).result()
+                rows.append((work, seed, known, *found))
+                print(*rows[-1], flush=True)
+    table = pd.DataFrame(rows, columns=["work", "seed", "known", "seconds", "peak_mb"])
+    table.to_csv(RESULTS / "population_speed.csv", index=False, float_format="%.4g")
