@@ -8,7 +8,7 @@ __all__ = ['Basis', 'make_basis', 'Scores', 'fit_scores', 'Correction', 'weigh_p
 # %% ../../nbs/bias/basis.ipynb #5ccc7149
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -51,11 +51,11 @@ class Basis:
     blocks: tuple[_Block, ...]
     term_owner: np.ndarray
 
-    @property
+    @cached_property
     def owner(self) -> np.ndarray:
         return np.array([-1, *(each.owner for each in self.blocks for _ in each.degrees)])
 
-    @property
+    @cached_property
     def degree(self) -> np.ndarray:
         return np.array([0, *(degree for each in self.blocks for degree in each.degrees)])
 

@@ -102,6 +102,10 @@ def read_others(population: Population, table: Any, rows: Rows) -> Others:
             given[role] = other[name]
         if name in getattr(other, "columns", ()) and name not in getattr(table, "columns", ()):
             other = other.drop(columns=name)
+        elif name in getattr(other, "columns", ()) and other[name].equals(given[role]):
+            raise InputError(
+                f"{name!r} holds the population's {role}, and is a column of X too. Drop it from X."
+            )
     n_given, weights = other.shape[0], np.ones(other.shape[0])
     if given["weights"] is not None:
         weights = check_weights(given["weights"], n_given, "The population's weight")

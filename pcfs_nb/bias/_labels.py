@@ -58,19 +58,20 @@ def _averaged(explanations: list[_Explanation]) -> _Explanation:
 
 
 def _large_changes(
-    both: Comparison, columns: Collection[int], score: np.ndarray, information: np.ndarray
+    places: dict[int, np.ndarray], prior: np.ndarray, score: np.ndarray, information: np.ndarray
 ) -> _Explanation:
-    priors = {j: (both.flat([j]), (root := both.tie_prior(j)) @ root.T) for j in columns}
+    """`places` has where each column's coefficients stand, and `prior` its large change."""
     found = {}
 
     def weigh(chosen: tuple[int, ...]) -> float:
-        at = np.concatenate([priors[j][0] for j in chosen])
-        prior = linalg.block_diag(*(priors[j][1] for j in chosen))
-        evidence, covariance = weigh_prior(score[at], information[np.ix_(at, at)], prior)
-        found[chosen] = evidence - len(chosen) * np.log(2 * len(priors)), at, covariance
+        at = np.concatenate([places[j] for j in chosen])
+        evidence, covariance = weigh_prior(
+            score[at], information[at[:, None], at], prior[at[:, None], at]
+        )
+        found[chosen] = evidence - len(chosen) * np.log(2 * len(places)), at, covariance
         return evidence
 
-    likeliest = sorted(priors, key=lambda j: -weigh((j,)))[:6]
+    likeliest = sorted(places, key=lambda j: -weigh((j,)))[:6]
     for chosen in (*combinations(likeliest, 2), *combinations(likeliest, 3)):
         weigh(chosen)
     total = special.logsumexp([0, *(evidence for evidence, _, _ in found.values())])
@@ -78,7 +79,7 @@ def _large_changes(
     for evidence, at, covariance in found.values():
         share, own = np.exp(evidence - total), covariance @ score[at]
         mean[at] += share * own
-        square[np.ix_(at, at)] += share * (covariance + np.outer(own, own))
+        square[at[:, None], at] += share * (covariance + np.outer(own, own))
     return total, mean, square
 
 
@@ -91,7 +92,10 @@ def _explanations(
 ) -> Iterator[_Explanation]:
     """`active` marks the coefficients that may change, and `base` is in every prior."""
     k, position = both.sample.n_scores, np.arange(len(score))
-    columns = np.setdiff1d(both.basis.owner[active[::k]], -1).tolist()
+    places = {j: both.flat([j]) for j in np.setdiff1d(both.basis.owner[active[::k]], -1).tolist()}
+    large_prior = np.zeros_like(base)
+    for j, at in places.items():
+        large_prior[at[:, None], at] = both.tie_prior(j) @ both.tie_prior(j).T
     effects = both.scores.coefficients.ravel() * active * (position >= k)
     straight = active & (both.basis.degree == 1).repeat(k)
     for level, factor, change in product(_LEVELS, _FACTORS, _SMALL_CHANGES):
@@ -99,7 +103,9 @@ def _explanations(
         prior += base + factor**2 * np.outer(effects, effects)
         evidence, covariance = weigh_prior(score, information, prior)
         mean, left = covariance @ score, np.eye(len(score)) - covariance @ information
-        more, large, square = _large_changes(both, columns, left.T @ score, information @ left)
+        more, large, square = _large_changes(
+            places, large_prior, left.T @ score, information @ left
+        )
         mean += left @ large
         covariance += left @ (square - np.outer(large, large)) @ left.T
         yield evidence + more, mean, covariance + np.outer(mean, mean)

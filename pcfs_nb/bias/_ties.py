@@ -6,9 +6,9 @@
 __all__ = ['Ties', 'find_ties']
 
 # %% ../../nbs/bias/ties.ipynb #da43fb5d
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, lru_cache, partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -91,12 +91,13 @@ class _Tilt:
             *map(tables.shift, sorted(story.shifted)),
             _PRODUCT_SAY * both.products(tables.z, story.shifted),
         )
-        self.a = np.hstack([10 * tables.z[:, :1], *background, *own])
+        self.a = np.asfortranarray(np.hstack([10 * tables.z[:, :1], *background, *own]))
         self.at = np.append(np.arange(self.k), both.flat(story.tied))
         self.tau = tables.z[:, self.at[:: self.k] // self.k]
         ties = map(both.tie_prior, sorted(story.tied))
         self.prior = linalg.block_diag(both.unit * np.eye(self.k), *ties)
         start = np.zeros(self.a.shape[1] + self.prior.shape[1])
+        self.jacobian = np.pad(self.a, ((0, 0), (0, self.prior.shape[1])))
         self.point = newton(self._evaluate, start, tolerance=0.5)[0]
         value, _, hessian = self._evaluate(self.point)
         self.covariance = np.linalg.inv(hessian)
@@ -115,7 +116,7 @@ class _Tilt:
         self.log_ratio = (
             self.a @ a + (tables.sample.partition(corrected) - tables.base) / dispersion
         )
-        self.jacobian = np.hstack([self.a, self.slopes(self.tau) @ self.prior])
+        self.jacobian[:, len(a) :] = self.slopes(self.tau) @ self.prior
         chance = special.expit(self.log_ratio)
         self.pull = tables.w * (tables.is_population - chance)
         self.curvature = tables.w * chance * (1 - chance)
@@ -124,29 +125,44 @@ class _Tilt:
         value, hessian = tables.w @ losses + point @ point / 2, root.T @ root + np.eye(len(point))
         return value, point - self.pull @ self.jacobian, hessian
 
-    def beyond(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The score and information of new features, beyond what the fit's own can do."""
-        weighted = slopes * self.curvature[:, None]
-        shared = self.jacobian.T @ weighted
-        return self.pull @ slopes, slopes.T @ weighted - shared.T @ self.covariance @ shared
+    def beyond(self, sets: Iterable[list[np.ndarray]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each set of new features' score and information, beyond what the fit's own can do."""
+        weighted, sets = self.jacobian.T * self.curvature, iter(sets)
+        while batch := [np.vstack([part.T for part in each]) for each in islice(sets, 16)]:
+            ends = np.cumsum([len(each) for each in batch])[:-1]
+            for own, shared in zip(
+                batch, np.split(np.vstack(batch) @ weighted.T, ends), strict=True
+            ):
+                yield (
+                    own @ self.pull,
+                    (own * self.curvature) @ own.T - shared @ self.covariance @ shared.T,
+                )
 
     def likeliest(self) -> list[int]:
         """The other columns that may have had a part, best first, by one Newton step each."""
         tables, gains = self.tables, {}
-        for j in sorted(set(tables.columns) - self.story.shifted):
-            tie = self.slopes(tables.z[:, tables.owner == j]) @ tables.both.tie_prior(j)
-            score, information = self.beyond(np.c_[shift := tables.shift(j), tie])
-            priors = (np.diag(np.arange(len(score)) < end) for end in (shift.shape[1], len(score)))
-            gains[j] = max(weigh_prior(score, information, 1.0 * each)[0] for each in priors)
+        others = sorted(set(tables.columns) - self.story.shifted)
+        ties = (
+            self.slopes(tables.z[:, tables.owner == j]) @ tables.both.tie_prior(j) for j in others
+        )
+        sets = ([tables.shift(j), tie] for j, tie in zip(others, ties, strict=True))
+        for j, (score, information) in zip(others, self.beyond(sets), strict=True):
+            ends = tables.shift(j).shape[1], len(score)
+            priors = (np.diag(1.0 * (np.arange(len(score)) < end)) for end in ends)
+            gains[j] = max(weigh_prior(score, information, each)[0] for each in priors)
         return sorted((j for j in gains if gains[j] > 0), key=lambda j: -gains[j])
 
-    def test(self, column: int) -> np.ndarray:
-        """The score and information for a multiple of the column's effect, beside any shift."""
-        along = (self.tables.effect(column) * self.mean).sum(1)
-        score, information = self.beyond(np.c_[along, self.tables.shift(column)])
-        shared = information[0, 1:]
-        carry = np.linalg.solve(information[1:, 1:] + np.eye(len(shared)), shared)
-        return np.array([score[0] - carry @ score[1:], information[0, 0] - carry @ shared])
+    def tests(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The score and information for a multiple of each untied effect, beside any shift."""
+        tables = self.tables
+        others = sorted(set(tables.columns) - self.story.tied)
+        sets = (
+            [(tables.effect(j) * self.mean).sum(1, keepdims=True), tables.shift(j)] for j in others
+        )
+        for j, (score, information) in zip(others, self.beyond(sets), strict=True):
+            shared = information[0, 1:]
+            carry = np.linalg.solve(information[1:, 1:] + np.eye(len(shared)), shared)
+            yield j, np.array([score[0] - carry @ score[1:], information[0, 0] - carry @ shared])
 
     def correction(self) -> Correction:
         """The ties, without the level."""
@@ -154,8 +170,7 @@ class _Tilt:
         own, at, prior = slice(self.a.shape[1], None), self.at[self.k :], self.prior[self.k :]
         coefficients.flat[at] = prior @ self.point[own]
         covariance[np.ix_(at, at)] = prior @ self.covariance[own, own] @ prior.T
-        tests = {j: self.test(j) for j in self.tables.columns if j not in self.story.tied}
-        return Correction(coefficients, covariance, tests)
+        return Correction(coefficients, covariance, dict(self.tests()))
 
 # %% ../../nbs/bias/ties.ipynb #3061110a
 _MAX_COLUMNS = 5  # a population that differs in so many large ways is another place

@@ -7,6 +7,7 @@ __all__ = ['Knowing', 'load_population']
 
 # %% ../../nbs/cli/population.ipynb #b09be9c4
 import tomllib
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from typer import Option
 from ..bias.population import Population
 from ._common import Reading, read_like
 from ..core._words import some
-from ..core.errors import InputError
+from ..core.errors import InputError, PCFSWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,11 +139,21 @@ def load_population(
     reading: Reading,
     weight_column: str | None,
     aside: Iterable[str | None],
-) -> Population | None:
-    """`aside` has the columns that the user has already said are no features."""
+) -> "tuple[pd.DataFrame, Population | None]":
+    """`X` without the population's weights, and the population.
+
+    `aside` has the columns that the user has already said are no features.
+    """
     from pcfs_nb.data._layout import find_columns
 
     stated, rows = _stated(knowing, y.name), None
+    if same := [name for name in X if name.casefold() == str(stated.get("weights", "")).casefold()]:
+        message = (
+            f"The sample has {same[0]!r} too. It was left out, since weights are no feature. To "
+            "weight the sample by it, give --weight-column; to leave it out unremarked, --ignore."
+        )
+        warnings.warn(message, PCFSWarning, stacklevel=2)
+        X = X.drop(columns=same)
     if names := stated.get("selected_on"):
         names = [str(name) for name in ([names] if isinstance(names, str) else names) if name != ""]
         found = find_columns(names, [*X.columns, y.name])
@@ -159,4 +170,4 @@ def load_population(
         raise InputError(
             "The population's weights and labels need its rows. Add --population FILE."
         )
-    return Population(rows, **stated) if stated or rows is not None else None
+    return X, Population(rows, **stated) if stated or rows is not None else None

@@ -137,7 +137,7 @@ def compare(
         )
         X, known = common.set_aside(X, y, **roles)
         aside = [*(ignore or ()), group_column, environment]
-        known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
+        X, known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
         scores = comparison.compare(
             X,
             y,

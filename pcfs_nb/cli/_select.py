@@ -86,7 +86,8 @@ def _describe(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> str:
     if len(dropped) > _DROPPED_LISTED:
         blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
     n_rows, size = len(selector.sample_weight_), round(selector.effective_sample_size_)
-    counted = f" After weighting, {n_rows:,} rows count as {size:,}." * (size < n_rows)
+    how = "Weighted to stand for the population" if selector.population_note_ else "After weighting"
+    counted = f" {how}, {n_rows:,} rows count as {size:,}." * (size < n_rows)
     blocks.append(
         f"{selector.task_note_}\n"
         f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
@@ -285,7 +286,7 @@ def select(
             X, y, sample_weight=weight_column, groups=group_column, environments=environment
         )
         aside = [*(ignore or ()), group_column, environment]
-        known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
+        X, known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
         selector = _selector(X, paper, always_keep, progress=progress, **settings)
         study = selector._fit(X, y, **known)
         selector._announce()

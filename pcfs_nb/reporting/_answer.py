@@ -237,7 +237,6 @@ def held_out(scores: pd.DataFrame) -> str:
 def _checked(fit: Fit) -> Iterator[str]:
     yield fit.selector.guarantee_
     yield fit.selector.screen_note_
-    yield fit.selector.population_note_
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield "Predictions were not scored on held-out rows."
         return

@@ -39,7 +39,10 @@ def _means(fit: Fit) -> Iterator[Block]:
             rows.append((group, "sample", text["sample"], own, own, own, "dimgrey"))
         exact = text["lower"] == text["upper"]
         said = text["estimate"] + f" ({text['lower']} to {text['upper']})" * (not exact)
-        label = "population" if row["identified"] else f"if sampled × {ratio:g}"
+        supposed = f"if {'over' if ratio > 1 else 'under'}-sampled {max(ratio, 1 / ratio):g}×"
+        label = (
+            "population" if row["identified"] else "if sampled fairly" if ratio == 1 else supposed
+        )
         rows.append((group, label, said, row["estimate"], row["lower"], row["upper"], _KEPT))
     table = pd.DataFrame(
         rows, columns=["group", "label", "text", "value", "lower", "upper", "colour"]
@@ -124,6 +127,7 @@ def before_and_after(fit: Fit) -> Iterator[Block]:
     rows = both.assign(group=both["group"] + ": " + fit.by_class(both), label=both["effect_in"])
     if moved.any():
         yield from fit.forests(rows.head(2 * _SHOWN))
+    yield "These are plain fits, so a column that only just passed its test is not shrunk here."
     terms = before["column"].map(str) + ": " + fit.by_class(before)
     yield pd.DataFrame(
         {"term": terms, "in the sample": before["text"], "corrected": after["text"]}
