@@ -61,3 +61,12 @@ def test_a_second_device_takes_every_kind_of_evidence():
         other = PCFSRegressor(device="mps", random_state=0).fit(X[:600], y[:600], **known)
     assert other.selector_.curves_ == ["c0"] and other.selector_.pairs_ == [("c1", "c2")]
     np.testing.assert_allclose(other.predict(X), cpu.predict(X), atol=0.05)
+
+
+@pytest.mark.parametrize("mode", [lambda: torch.autocast("cpu"), lambda: torch.device("meta")])
+def test_a_fit_ignores_the_callers_autocast_and_default_device(mode):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    rows = X[:, :2], X[:, 0] + X[:, 2] > 0
+    with mode():
+        inside = PCFS(device="cpu").fit(*rows)
+    np.testing.assert_array_equal(inside.effects_, PCFS(device="cpu").fit(*rows).effects_)

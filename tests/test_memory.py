@@ -1,11 +1,15 @@
 """Jobs that run at once may together use what one job alone may."""
 
 from functools import partial
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
+from command import pcfs
 from joblib import parallel_config
 
+from pcfs_nb.cli import _main
 from pcfs_nb.core import _resources
 from pcfs_nb.core._resources import Share, _run, plan_workspace, run_jobs
 from pcfs_nb.core.errors import MemoryBudgetError
@@ -49,3 +53,20 @@ def test_a_containers_other_processes_count_against_its_limit(tmp_path, monkeypa
     (tmp_path / limit).with_name("memory.stat").write_text(usage.format(10**11 - 50_000_000))
     monkeypatch.setattr(_resources, "_CGROUP", tmp_path)
     assert plan(None) == 15e6
+
+
+@pytest.mark.parametrize("limited", ["slurm", "slurm/job_1"])
+def test_a_limit_on_the_own_control_group_or_a_parent_counts(tmp_path, monkeypatch, limited):
+    (tmp_path / "slurm/job_1").mkdir(parents=True)
+    (tmp_path / limited / "memory.max").write_text("1000000\n")
+    read = Path.read_text
+    own = {Path("/proc/self/cgroup"): "0::/slurm/job_1\n"}
+    monkeypatch.setattr(Path, "read_text", lambda path: own.get(path) or read(path))
+    monkeypatch.setattr(_resources, "_CGROUP", tmp_path)
+    assert _resources._free_memory() <= 1_000_000
+
+
+def test_a_full_gpu_ends_a_command_with_a_message(monkeypatch):
+    monkeypatch.setattr(_main, "app", Mock(side_effect=torch.OutOfMemoryError("CUDA")))
+    done = pcfs()
+    assert done.code == 1 and "--device cpu" in done.err

@@ -1,12 +1,19 @@
 """What becomes of the place that a result is written to."""
 
 import errno
+import io
 import os
+import signal
 import stat
+from contextlib import redirect_stdout
 
+import numpy as np
 import pandas as pd
 import pytest
+from command import pcfs
 
+from pcfs_nb.cli import _main
+from pcfs_nb.cli._common import show
 from pcfs_nb.core._files import atomic_path
 from pcfs_nb.reporting._text import write_table
 
@@ -60,3 +67,41 @@ def test_a_failed_write_names_the_file_and_keeps_the_old_one(tmp_path):
         raise OSError(errno.ENOSPC, "as the system raises it, without a name")
     assert caught.value.filename == str(path)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+@pytest.mark.parametrize(("output", "source"), [("t.csv", "~/t.csv"), ("~/t.csv", "t.csv")])
+def test_a_tilde_does_not_hide_that_an_output_is_the_input(tmp_path, monkeypatch, output, source):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    TABLE.to_csv("t.csv")
+    before = (tmp_path / "t.csv").read_bytes()
+    done = pcfs("select", source, "-t", "a", "--out", output)
+    assert "is an input" in done.err and (tmp_path / "t.csv").read_bytes() == before
+
+
+def test_a_command_that_is_told_to_stop_leaves_no_partial_file(tmp_path, monkeypatch):
+    def half_written(*_, **__):
+        with atomic_path(tmp_path / "out.csv") as draft:
+            draft.write_text("a,b")
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(_main, "app", half_written)
+    assert pcfs().code == 143 and not list(tmp_path.iterdir())
+
+
+def test_redirected_output_is_utf_8_whatever_the_system_prefers(monkeypatch):
+    monkeypatch.setattr(_main, "app", lambda *_, **__: show("Łódź"))
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)) as out:
+        _main.main([])
+    assert out.buffer.getvalue().decode() == "Łódź\n"
+
+
+def test_no_result_quotes_a_cell_of_a_column_that_was_set_aside(tmp_path):
+    x = np.random.default_rng(0).normal(size=(2, 100))
+    people = {
+        "name": [f"Ann Lee{k}" for k in range(100)],
+        "born": pd.date_range("1950", periods=100),
+    }
+    pd.DataFrame(people | {"x": x[0], "y": x[0] > x[1]}).to_csv(tmp_path / "t.csv", index=False)
+    done = pcfs("select", tmp_path / "t.csv", "-t", "y", "--json", "-q")
+    assert "cells like 'aaa aaa9'" in done.out and "Lee" not in done.out and "1950-" not in done.out

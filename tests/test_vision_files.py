@@ -2,6 +2,7 @@ import json
 import struct
 import sys
 import zlib
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -341,3 +342,16 @@ def test_resnet_50_recognises_real_dogs_and_not_cats(data_dir):
             classes = model(ImageFolder(data_dir / folder, size=224)[:20]).argmax(1)
         rates.append(np.isin(classes, model.find_classes("dog")).mean())
     assert rates[0] >= 0.8 and rates[1] <= 0.2
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_a_box_finds_its_picture_however_an_accent_is_stored(tmp_path, stored, typed):
+    Image.new("RGB", (32, 32)).save(tmp_path / normalize(stored, "café.png"))
+    box = {"file": normalize(typed, "café.png"), "part": "nose", "x0": 2, "y0": 2, "x1": 9, "y1": 9}
+    assert "nose" in read_parts(pd.DataFrame([box]), ImageFolder(tmp_path, size=32))
+
+
+@pytest.mark.parametrize("extra", [0, 1])
+def test_the_dogs_of_imagenet_are_found_after_a_background_class(extra):
+    labels = ["background"] * extra + ["Chihuahua" if k == 151 else f"{k}" for k in range(1000)]
+    assert _find_classes(labels, "dog") == list(range(151 + extra, 269 + extra))

@@ -283,7 +283,11 @@ def _warn_of_unusable(X: "pd.DataFrame", columns: "pd.DataFrame") -> None:
     faults, unusable = [], columns[~columns["kind"].isin(USABLE)]
     for name, kind, note in unusable[["kind", "note"]].itertuples():
         if not (kind == "identifier" and is_id_name(name)):
-            cells = ", ".join(repr(str(cell)[:40]) for cell in X[name].dropna().unique()[:3])
+            masked = (
+                re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", str(c)[:40]))
+                for c in X[name].dropna()[:1]
+            )
+            cells = "".join(f"cells like {form!r}" for form in masked)
             cure = f"{_CURES.get(kind, '')}To leave it out unremarked, give --ignore {name!r}"
             faults.append((name, f"{f'({cells}) ' * bool(cells)}is not used: {note}. {cure}"))
     warn_of_columns(faults)

@@ -6,9 +6,12 @@
 __all__ = ['app', 'reproduce', 'main']
 
 # %% ../../nbs/cli/main.ipynb #1bd79233
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum, auto
 from importlib.metadata import version
 from pathlib import Path
@@ -110,14 +113,34 @@ def _explain(error: Exception) -> str:
     return str(error) or "The machine ran out of memory. Try fewer rows or columns."
 
 
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Turn SIGTERM into an exit, so that a half-written output is removed on the way out."""
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
-    if hasattr(sys.stdout, "reconfigure"):  # A name that the terminal cannot show is no error.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    if hasattr(sys.stdout, "reconfigure"):
+        # A file or a pipe gets UTF-8. A name that a terminal cannot show is no error.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    with warnings.catch_warnings(), _stopping_cleanly():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
             app(arguments, prog_name="pcfs")
         except (InputError, MemoryError, OSError) as error:
             say(f"Error: {_explain(error)}")
+            sys.exit(1)
+        except getattr(sys.modules.get("torch"), "OutOfMemoryError", ()):
+            say(
+                "Error: The GPU ran out of memory. Give --device cpu, or a smaller --memory-budget."
+            )
             sys.exit(1)

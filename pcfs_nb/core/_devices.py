@@ -8,7 +8,7 @@ __all__ = ['Device', 'RandomState', 'WORKSPACE', 'resolve_device', 'count_cells'
 
 # %% ../../nbs/core/devices.ipynb #8a001195
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -90,11 +90,17 @@ def seeded_torch(random_state: RandomState) -> Iterator[None]:
 # %% ../../nbs/core/devices.ipynb #e1ec8a20
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """Float32 with gradients allowed, whatever mode the caller has put torch in."""
+    """Float32 on the CPU with gradients allowed, whatever mode the caller has put torch in."""
     previous = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False):
+        with ExitStack() as modes:
+            modes.enter_context(torch.inference_mode(False))
+            for kind in ("cpu", "cuda", "mps"):
+                if torch.is_autocast_enabled(kind):
+                    modes.enter_context(torch.autocast(kind, enabled=False))
+            if torch.get_default_device().type != "cpu":  # the mode slows every call, so only then
+                modes.enter_context(torch.device("cpu"))
             yield
     finally:
         torch.set_default_dtype(previous)

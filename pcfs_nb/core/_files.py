@@ -30,14 +30,14 @@ def is_stream(path: Path) -> bool:
 
 def check_output(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Path:
     """Refuse an output path that cannot be written, or that is one of `inputs`."""
-    path = Path(path)
+    path, sources = Path(path).expanduser(), [Path(each).expanduser() for each in inputs]
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it, or choose another.")
     if not (is_stream(path) or os.access(path.parent, os.W_OK)):
         raise InputError(f"The folder {path.parent} is not writable. Choose another.")
-    if path.is_file() and any(Path(each).exists() and path.samefile(each) for each in inputs):
+    if path.is_file() and any(each.exists() and path.samefile(each) for each in sources):
         raise InputError(f"{path} is an input and would be replaced. Choose another name.")
     return path
 

@@ -40,9 +40,19 @@ def parse_size(size: float | str) -> int:
 _CGROUP = Path("/sys/fs/cgroup")
 
 
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's control groups and their parents, as Slurm and systemd nest them."""
+    own = ["/"]
+    with suppress(OSError):  # not Linux
+        own += re.findall(r"(?m)^\d+:(?:memory)?:(/.*)", Path("/proc/self/cgroup").read_text())
+    for group in {each for path in map(Path, own) for each in (path, *path.parents)}:
+        yield _CGROUP.joinpath(*group.parts[1:], "memory.max")
+        yield _CGROUP.joinpath("memory", *group.parts[1:], "memory.limit_in_bytes")
+
+
 def _free_memory() -> int:
     free = psutil.virtual_memory().available
-    for limit in (_CGROUP / "memory.max", _CGROUP / "memory/memory.limit_in_bytes"):
+    for limit in _limit_files():
         with suppress(OSError, ValueError):  # no such control group, or no limit on it
             allowed = int(limit.read_text())
             free = min(free, allowed - psutil.Process().memory_info().rss)

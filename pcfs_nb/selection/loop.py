@@ -158,7 +158,7 @@ def progressive_selection(
                 table.assign(dropped=table.index.isin(dropped)),
                 balance._replace(weights=balance.weights.cpu()),
                 Lasso(lasso.coefficients.cpu(), lasso.intercept.cpu(), lasso.converged),
-                float(torch.as_tensor(strength, dtype=torch.float64, device="cpu").median()),
+                float(strength.median() if isinstance(strength, torch.Tensor) else strength),
                 passed,
             )
         )

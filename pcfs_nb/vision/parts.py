@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from pathlib import PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -63,14 +64,14 @@ def _check_table(table: pd.DataFrame) -> pd.DataFrame:
 # %% ../../nbs/vision/parts.ipynb #93ffb4b2
 def _match_files(names: pd.Series, files: list[str]) -> pd.Series:
     """For each name, the one of `files` that it means, or None."""
-    known = set(files)
-    counts = Counter(PurePosixPath(file).name for file in files)
-    by_name = {name: f for f in files if counts[name := PurePosixPath(f).name] == 1}
+    known = {normalize("NFC", file): file for file in files}  # macOS may store é as e and an accent
+    counts = Counter(PurePosixPath(file).name for file in known)
+    by_name = {name: known[f] for f in known if counts[name := PurePosixPath(f).name] == 1}
 
     def match(name: str) -> str | None:
-        pieces = PurePosixPath(name.replace("\\", "/")).parts
+        pieces = PurePosixPath(normalize("NFC", name).replace("\\", "/")).parts
         tails = ("/".join(pieces[start:]) for start in range(len(pieces)))
-        return next((tail for tail in tails if tail in known), by_name.get("/".join(pieces)))
+        return next((known[tail] for tail in tails if tail in known), by_name.get("/".join(pieces)))
 
     return names.map({name: match(name) for name in names.unique()})
 

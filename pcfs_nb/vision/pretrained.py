@@ -21,9 +21,9 @@ from ..core.errors import InputError
 # %% ../../nbs/vision/pretrained.ipynb #6d345b31
 def _find_classes(labels: list[str], name: str) -> list[int]:
     synonyms = [[word.strip() for word in label.lower().split(",")] for label in labels]
-    imagenet = len(labels) == 1000 and "chihuahua" in synonyms[151]
-    if imagenet and name.lower() == "dog":
-        return list(range(151, 269))
+    first = 151 + len(labels) - 1000  # some models put a background class before ImageNet's 1000
+    if len(labels) in (1000, 1001) and "chihuahua" in synonyms[first] and name.lower() == "dog":
+        return list(range(first, first + 118))
     if classes := [i for i, words in enumerate(synonyms) if name.lower() in words]:
         return classes
     words = [word for words in synonyms for word in words]
