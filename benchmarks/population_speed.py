@@ -15,8 +15,8 @@ from runner import RESULTS
 from pcfs_nb import PCFS, Population
 from pcfs_nb.data.synthetic import make_biased_sample
 
-WORK = {"2000 x 40": (2000, 40, 7), "1,000,000 x 100": (1_000_000, 100, 2)}  # and the seeds
-KNOWN = ("nothing", "the mean", "the mean and margins", "means by group", "rows")
+WORK = {"2000 x 40": (2000, 40, 5), "1,000,000 x 100": (1_000_000, 100, 2)}  # and the seeds
+KNOWN = ("nothing", "the mean", "group means and margins", "rows")
 
 
 def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, float]:
@@ -28,8 +28,7 @@ def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, 
     groups = {f"x{j} == 1": fair.y[fair.X[:, j] == 1].mean() for j in range(5)}
     population = {
         "the mean": Population(label_mean=mean),
-        "the mean and margins": Population(label_mean=mean, margins=margins),
-        "means by group": Population(label_mean=mean, label_means=groups),
+        "group means and margins": Population(label_mean=mean, label_means=groups, margins=margins),
         "rows": Population(fair.X),
     }.get(known)
     PCFS().fit(sample.X[:300, :10], sample.y[:300], population=Population(label_mean=mean))

@@ -336,6 +336,15 @@ def test_a_table_with_no_usable_column_still_gets_the_level(study, population):
     assert model.predict_proba(others)[0, 1] == pytest.approx(0.2)
 
 
+def test_true_facts_that_the_samples_labels_cannot_meet_are_no_contradiction():
+    X = pd.DataFrame({"a": np.arange(400) % 2, "b": np.arange(400) // 2 % 2})
+    y = np.where(X.a == X.b, X.a, np.arange(400) // 4 % 2)  # a and b always, and neither never
+    known = Population(
+        label_means={"a and b": 0.6, "a": 0.3, "a and not b": 0.1}, margins={"a and b": 0.2}
+    )
+    assert PCFS().fit(X, y, population=known).effective_sample_size_ > 20
+
+
 def test_a_bare_mean_must_be_possible_and_unambiguous(study):
     X, y = study
     with pytest.raises(InputError, match="which class it counts"):

@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from ._raking import calibrated
+from ._raking import SLACK, calibrated
+from ._sample import MAX_ROWS, some_rows
 from .population import Population
 from ..core._words import some
 from ..core.errors import InputError
@@ -185,12 +186,32 @@ def read_facts(
     )
 
 # %% ../../nbs/bias/facts.ipynb #3d416396
-def raked(facts: Facts, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Weights for the sample that make the facts true of it, and the facts that stay unmet."""
+def _unmet(
+    facts: Facts, targets: np.ndarray, weights: np.ndarray, slack: float = 1e-7
+) -> tuple[np.ndarray, list[str]]:
     gaps = facts.gaps(targets)
     gaps = gaps.loc[:, ((gaps.min() < 0) & (gaps.max() > 0)).to_numpy()]
-    weights, left = calibrated(gaps.to_numpy(), weights)
+    weights, left = calibrated(gaps.to_numpy(), weights, slack)
     return weights, gaps.columns[np.abs(left) > _ROUNDING].unique().tolist()
+
+
+def raked(facts: Facts, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weights for the sample that make the facts true of it, or as nearly as its rows allow."""
+    exact, unmet = _unmet(facts, targets, weights)
+    if not unmet:
+        return exact
+    labels = np.unique(targets, axis=0)
+    labels, at = (
+        labels[[0, -1]] if labels.shape[1] == 1 else labels,
+        some_rows(np.zeros(len(weights), dtype=int), MAX_ROWS),
+    )
+    every = facts.rows(at.repeat(len(labels))), np.tile(labels, (len(at), 1))
+    if unmet := _unmet(*every, np.ones(len(at) * len(labels)))[1]:
+        raise InputError(
+            f"The facts contradict each other: no population like the sample can meet "
+            f"{some(unmet)} together with the rest. Check that they all describe one population."
+        )
+    return _unmet(facts, targets, weights, slack=SLACK / len(weights))[0]
 
 # %% ../../nbs/bias/facts.ipynb #b3f7f049
 def _refuted(gaps: np.ndarray, weights: np.ndarray, spread: np.ndarray | float) -> np.ndarray:

@@ -254,12 +254,7 @@ def read_population(population: Any, table: Any, encoded: Encoded, rows: Rows) -
     both = cache(lambda: _stacked(table, others and others.table))
     facts = read_facts(population, both, n + (len(others.weights) if others else 0), rows)
     own, reference = facts.rows(slice(n)), None
-    weights, unmet = raked(own, targets, np.ones(n) if rows.weights is None else rows.weights)
-    if unmet:
-        raise InputError(
-            f"The facts contradict each other: no weights on the sample can meet {some(unmet)} "
-            "together with the rest. Check that they all describe one population."
-        )
+    weights = raked(own, targets, np.ones(n) if rows.weights is None else rows.weights)
     if others:
         theirs = facts.rows(slice(n, None))
         check_against_rows(theirs, others.weights, others.targets, targets.std(0))

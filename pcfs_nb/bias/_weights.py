@@ -14,13 +14,10 @@ from scipy import special
 from ._basis import Comparison
 from ._facts import raked
 from ._known import Known
-from ._raking import rake
+from ._raking import SLACK, rake
 from ..model._covariance import to_host
 
 # %% ../../nbs/bias/weights.ipynb #5acbbd70
-_SLACK = 10  # over the number of rows: a prior SD of about 0.3 on each feature's multiplier
-
-
 def _matched_to_rows(
     both: Comparison, values: Any, logs: np.ndarray, tau: np.ndarray, shift: np.ndarray
 ) -> np.ndarray:
@@ -40,7 +37,7 @@ def _matched_to_rows(
     theirs = np.c_[both.others[:, at], density(both.others @ fitted, both.others @ tau)]
     gaps = np.c_[both.z[:, at], own[sample.rows]] - np.average(theirs, 0, both.weights)
     found, multipliers = (
-        rake(gaps, (logs - own)[sample.rows], _SLACK / len(gaps)),
+        rake(gaps, (logs - own)[sample.rows], SLACK / len(gaps)),
         np.zeros((len(at), 1)),
     )
     multipliers[at, 0] = found[:-1]
@@ -62,4 +59,4 @@ def restoring_weights(
     if not facts.group_names:
         everyone, mean = np.ones((len(logs), 1), dtype=bool), both.mean(tau)[None]
         facts = facts._replace(group_names=["label_mean"], members=everyone, means=mean)
-    return raked(facts, targets, weights)[0]
+    return raked(facts, targets, weights)

@@ -157,6 +157,10 @@ def _with_verdict(fit: Fit, *verdicts: str) -> list[Any]:
     return [name for name in found if name not in fit.selector.leaks_]
 
 
+def _open(fit: Fit) -> list[Any]:
+    return fit.kept.index[fit.kept["reason"] == "may still matter"].tolist()
+
+
 def _untested(fit: Fit) -> bool:
     return bool(len(fit.kept) and fit.summary["p_value"].isna().all())
 
@@ -169,7 +173,7 @@ def _holds(fit: Fit) -> Iterator[str]:
     }
     if _untested(fit):
         leads["unverified"] = "Kept for the size of their effects, but unverified"
-    names = {verdict: _with_verdict(fit, verdict) for verdict in leads}
+    names = {v: [name for name in _with_verdict(fit, v) if name not in _open(fit)] for v in leads}
     yield from (f"{leads[v]}: {listed(names[v])}." for v in leads if names[v])
     if fit.selector.population_note_:
         yield from islice(fit.mean_sentences(), _QUOTED)
@@ -212,6 +216,8 @@ def _doubtful(fit: Fit) -> Iterator[str]:
         yield f"No check could rule out selection bias for the {which}."
     if _untested(fit):
         yield "These settings test no column against luck, so some that are kept may be noise."
+    if unsettled := _open(fit):
+        yield f"Distorted by selection, and may or may not matter once corrected: {listed(unsettled)}."
     if forced := _with_verdict(fit, "weak", "tied", "unstable", "redundant", "unusable"):
         yield f"Kept only because the settings ask for it: {listed(forced)}."
     for verdict, why in {
