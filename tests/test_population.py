@@ -198,6 +198,16 @@ def test_a_column_is_tied_only_if_little_is_shown_to_be_left(population):
     )
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_curved_cause_that_is_selected_on_keeps_its_curve(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12_000, 5))
+    y = 0.8 * X[:, 1:].sum(1) + 0.6 * X[:, 0] ** 2 - 0.6 + rng.logistic(size=12_000) > 0
+    rows = picked(X, y, 1.5 * X[:, 0], seed=5) & (np.arange(12_000) >= 5000)
+    selector = PCFS(screen=False).fit(X[rows], y[rows], population=X[:5000])
+    assert selector.summary().verdict["x0"] == "corrected" and selector.curves_ == ["x0"]
+
+
 def test_a_population_cannot_clear_a_column_when_nothing_else_predicts(population):
     X, y, _ = town(3000, 0)
     selector = PCFS().fit(X[["dose", "noise"]], y, population=population[0][["dose", "noise"]])

@@ -126,7 +126,7 @@ def read_others(population: Population, table: Any, rows: Rows) -> Others:
 
 # %% ../../nbs/bias/known.ipynb #78f4a8fe
 _NOTED, _APART = 0.05, 0.75
-_WEIGHT_NAME = re.compile(r"(?i)weight|wg?t")
+_WEIGHT_NAME = re.compile(r"(?i)weight|wgt|(^|[^a-z])wt|wts?[^a-z]*$")
 
 
 def _outside(values: Any, reference: Any, owner: np.ndarray) -> pd.Series:
