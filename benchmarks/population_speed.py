@@ -1,10 +1,11 @@
 """What a population adds to the time and memory of a fit, each in a fresh process.
 
-    python benchmarks/population_speed.py
+    OMP_NUM_THREADS=1 python benchmarks/population_speed.py
 
 It writes results/population_speed.csv, for nbs/guide/population.ipynb.
 """
 
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -21,6 +22,7 @@ KNOWN = ("nothing", "the mean", "group means and margins", "rows")
 
 def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, float]:
     """The population has as many rows as the sample, and no bias."""
+    warnings.simplefilter("ignore")
     sample = make_biased_sample("few", n_samples=n_rows, n_features=n_columns, random_state=seed)
     fair = sample.environment(0.5, n_samples=n_rows)
     mean = fair.y.mean()

@@ -217,7 +217,7 @@ def _doubtful(fit: Fit) -> Iterator[str]:
     if _untested(fit):
         yield "These settings test no column against luck, so some that are kept may be noise."
     if unsettled := _open(fit):
-        yield f"Distorted by selection, and may or may not matter once corrected: {listed(unsettled)}."
+        yield f"Distorted by selection, and unsure once corrected: {listed(unsettled)}."
     if forced := _with_verdict(fit, "weak", "tied", "unstable", "redundant", "unusable"):
         yield f"Kept only because the settings ask for it: {listed(forced)}."
     for verdict, why in {

@@ -69,7 +69,7 @@ from pcfs_nb.selection._results import (
     signed,
     summary,
 )
-from ._search import REMAINDER, STRAIGHT_SHARE, find_shapes
+from ._search import STRAIGHT_SHARE, find_shapes
 from ._settings import check_settings, fixed_bytes
 from ._twins import find_leaks, find_twins
 from ._verdicts import history, judge, shown_small, with_twins
@@ -535,9 +535,9 @@ class PCFS(TableSelector):
                 for each in findings
                 for j in each.called("corrected")
             }
-            # A bend that is more than small keeps its column from being called tied.
+            # However large the correction, a clear bend keeps its column from being called tied.
             for j in () if found is None else found.called("corrected"):
-                distorted[j] = min(distorted[j], small_effect(problem.family) / REMAINDER)
+                distorted[j] = min(distorted[j], small_effect(problem.family))
             candidates = shaped(
                 candidates.only(np.setdiff1d(problem.columns, convicted)), distorted
             )
