@@ -131,7 +131,7 @@ def test_a_column_that_cannot_be_used_is_named_even_when_quiet(file, table):
     assert (
         "'seen' (cells like '9999-99-99')" in seen and "dates" in seen and "--ignore 'seen'" in seen
     )
-    assert "'A0', 'A1'" in fee and "same value" in wave and "missing" in blank
+    assert "cells like 'a9'" in fee and "same value" in wave and "missing" in blank
     assert not select(file, "--ignore", "seen,wave,blank", "--group-column", "FEE")["warnings"]
 
 
