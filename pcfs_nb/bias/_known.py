@@ -224,12 +224,13 @@ def _frame(table: Any) -> pd.DataFrame:
 
 
 def _stacked(table: Any, other: Any) -> pd.DataFrame:
-    parts = (
-        _frame(each).set_axis(column_names(table), axis=1)
-        for each in (table, other)
-        if each is not None
+    names = column_names(table)
+    parts = (_frame(each).set_axis(names, axis=1) for each in (table, other) if each is not None)
+    # True beside 1.0 would make a column of objects.
+    flags = (
+        each.astype({k: float for k, v in each.items() if v.dtype.kind == "b"}) for each in parts
     )
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(flags, ignore_index=True)
 
 
 def read_population(population: Any, table: Any, encoded: Encoded, rows: Rows) -> Known:
