@@ -160,10 +160,15 @@ website:
               - model/penalised.ipynb
               - model/repeats.ipynb
               - model/rows.ipynb
+              - model/saved.ipynb
           - section: Data
             contents:
               - data/columns.ipynb
               - data/encoding.ipynb
+              - data/drift.ipynb
+              - data/fitting.ipynb
+              - data/levels.ipynb
+              - data/tables.ipynb
               - data/graphs.ipynb
               - data/layout.ipynb
               - data/shapes.ipynb
@@ -190,6 +195,7 @@ website:
               - experiments/methods.ipynb
               - experiments/runner.ipynb
               - reporting/answer.ipynb
+              - reporting/drift.ipynb
               - reporting/page.ipynb
               - reporting/population.ipynb
               - reporting/profile.ipynb

@@ -11,7 +11,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from pcfs_nb.data._columns import USABLE
-from pcfs_nb.data._encoding import Encoder, encode_table
+from pcfs_nb.data._encoding import Encoder
+from pcfs_nb.data._fitting import encode_table
 
 CELLS = [
     st.floats(allow_infinity=False),

@@ -23,8 +23,8 @@ from scipy import sparse
 from scipy.special import chdtrc, xlogy
 
 from ..core.errors import InputError
-from ..data._columns import TableSelector
-from ..data._encoding import Encoded, encode_table
+from ..data._fitting import Encoded, encode_table
+from ..data._tables import TableSelector
 
 # %% ../../nbs/baselines/base.ipynb #ca2c4a82
 Codes: TypeAlias = NDArray[np.integer[Any]]

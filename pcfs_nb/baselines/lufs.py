@@ -17,8 +17,8 @@ from sklearn.utils import Tags
 
 from ._base import Floats, check_count, check_share, keep_first
 from ..core.errors import InputError
-from ..data._columns import TableSelector
-from ..data._encoding import encode_table
+from ..data._fitting import encode_table
+from ..data._tables import TableSelector
 
 # %% ../../nbs/baselines/lufs.ipynb #ca96ec65
 _MAX_SIDE = 10_000

@@ -17,8 +17,9 @@ from numpy.polynomial import legendre
 from scipy import sparse
 
 from ._sample import MAX_ROWS, Sample, counted, gram, level_for, some_rows
-from ..data._columns import dense_columns
+from ..data._drift import quantiles
 from ..data._shapes import Factor, Shape
+from ..data._tables import dense_columns
 from ..model._newton import newton
 from ..model.problem import Problem
 
@@ -72,6 +73,15 @@ class Basis:
                 total += block.values(terms_of) @ (block.mixing @ own)
         return total
 
+    def only_used(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
+        """The basis and the coefficients, without the blocks and the columns that count for 0."""
+        ends = np.cumsum([1, *(len(each.degrees) for each in self.blocks)])
+        first, *parts, _ = np.split(coefficients, ends)
+        used = [(block, part) for block, part in zip(self.blocks, parts, strict=True) if part.any()]
+        needed = np.isin(self.term_owner, [j for block, _ in used for j in block.shape.columns])
+        basis = Basis(tuple(block for block, _ in used), self.term_owner[needed])
+        return basis, np.vstack([first, *(part for _, part in used)])
+
     def __call__(self, values: Any) -> np.ndarray:
         terms_of = self._reader(values)
         parts = (each.values(terms_of) @ each.mixing for each in self.blocks)
@@ -88,7 +98,7 @@ def _blocks(sample: Sample, column: int, curved: bool) -> Iterator[_Block]:
     terms = sample.terms([column])
     if not sample.is_flag[first := terms[0]]:
         z = np.sort(sample.z[:, first])
-        knots = np.unique(z[np.linspace(0, len(z) - 1, 33 if curved else 2).astype(int)])
+        knots = np.unique(quantiles(z, np.linspace(0, 1, 33 if curved else 2)))
         ranks = (z.searchsorted(knots) + z.searchsorted(knots, "right")) / len(z) - 1
         polynomials = legendre.legvander(ranks, 3)[:, 1:] * np.sqrt([3, 5, 7])
         table = np.c_[knots, polynomials] if curved else knots[:, None]

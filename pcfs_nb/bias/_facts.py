@@ -22,8 +22,8 @@ from ..core._words import some
 from ..core.errors import InputError
 from ..data._columns import as_numbers
 from ..data._conditions import Condition, read_condition
-from ..data._encoding import level_positions, spell
 from ..data._layout import find_column
+from ..data._levels import level_positions, spell
 from ..model._rows import Rows
 
 # %% ../../nbs/bias/facts.ipynb #00805677

@@ -22,10 +22,12 @@ from ._sample import MAX_ROWS, some_rows
 from .population import Population
 from ..core._words import some
 from ..core.errors import InputError
-from ..data._columns import as_numbers, as_table, column_positions, take_rows
+from ..data._columns import as_numbers
 from ..data._conditions import column_names
-from ..data._encoding import Encoded, respelled, spell
+from ..data._fitting import Encoded
 from ..data._layout import find_column
+from ..data._levels import respelled, spell
+from ..data._tables import as_table, column_positions, take_rows
 from ..model._rows import Rows, check_weights
 
 # %% ../../nbs/bias/known.ipynb #f4220f35
@@ -152,12 +154,11 @@ def _foreign(other: Any, values: Any, encoded: Encoded) -> pd.Series:
         _outside(values, sample, encoded.owner), _outside(sample, values, encoded.owner)
     )
     shares = shares.set_axis(names[shares.index])
-    for name, counts in encoded.encoder.unseen(other):
-        shares[name] = max(shares[name], counts.sum() / other.shape[0])
-    columns = () if sparse.issparse(other) else pd.DataFrame(other).items()
-    for recipe, (_, column) in zip(encoded.encoder.recipes, columns, strict=False):
-        if recipe.averages and recipe.reads != "presence" and not recipe.gaps:
-            shares[recipe.name] = max(shares[recipe.name], column.isna().mean())
+    recipes = dict(zip(names, encoded.encoder.recipes, strict=True))
+    for name, counts in encoded.encoder.tally(other).items():
+        usual, now = np.array(recipes[name].usual.counts), counts / counts.sum()  # type: ignore[union-attr]
+        gaps = now[0] * (not usual[0])
+        shares[name] = max(shares[name], gaps, now[1] - 2 * usual[1] / usual.sum())
     return shares[shares > _NOTED].sort_values(ascending=False)
 
 
@@ -203,17 +204,21 @@ def _aligned(other: Any, table: Any, encoded: Encoded) -> Any:
     """The population's rows in the sample's form, with their levels spelled as the sample's are."""
     if not isinstance(table, pd.DataFrame):
         return other.to_numpy() if isinstance(other, pd.DataFrame) else other
+    units = getattr(other, "attrs", {}).get("units", {})
     other = _frame(other).set_axis(table.columns, axis=1).reset_index(drop=True)
+    other.attrs = table.attrs
     for recipe, (name, own) in zip(encoded.encoder.recipes, table.items(), strict=True):
-        if recipe.reads == "levels":
-            originals = {spell(each): each for each in own.dropna().unique()}
-            cells = respelled(other[name], tuple(originals)).astype(object)
-            cells = cells.map(lambda text, known=originals: known.get(text, text))
-            other[name] = (
-                cells.astype(own.dtype) if set(cells.dropna()) <= set(originals.values()) else cells
+        if recipe.reads == "number":
+            numbers = as_numbers(other[name])
+            other[name] = recipe.read(
+                other[name] if numbers is None else numbers, units.get(name, "")
             )
-        elif recipe.reads == "number" and as_numbers(other[name]) is None:
-            other[name] = recipe.numbers(other[name])
+        elif recipe.reads != "nothing":
+            originals = {spell(each): each for each in own.dropna().unique()}
+            cells = respelled(recipe.read(other[name]), originals, name).astype(object)
+            cells = cells.map(lambda text, known=originals: known.get(text, text))
+            known = set(cells.dropna()) <= set(originals.values()) and not cells.hasnans
+            other[name] = cells.astype(own.dtype) if known else cells
     return other
 
 

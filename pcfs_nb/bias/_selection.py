@@ -22,8 +22,8 @@ from ._mean import Mean, estimate_mean
 from ._sample import level_for, small_effect
 from ._ties import Ties, find_ties
 from ._weights import restoring_weights
-from ..data._columns import take_rows
 from ..data._shapes import Shape
+from ..data._tables import take_rows
 from ..model.families import Gaussian
 from ..model.problem import Problem
 

@@ -6,7 +6,7 @@
 __all__ = ['table_name', 'result_name', 'File', 'Target', 'Ignore', 'WeightColumn', 'GroupColumn', 'Task', 'AsJson', 'Out',
            'Report', 'Seed', 'Device', 'Jobs', 'Quiet', 'Reading', 'grouped_flags', 'show', 'say', 'show_progress',
            'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'load_xy', 'set_aside',
-           'read_like', 'check_jobs']
+           'check_jobs']
 
 # %% ../../nbs/cli/common.ipynb #036c1b9a
 import functools
@@ -17,7 +17,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
@@ -278,16 +278,13 @@ _CURES = {
 
 def _warn_of_unusable(X: "pd.DataFrame", columns: "pd.DataFrame") -> None:
     from pcfs_nb.data._columns import USABLE, is_id_name
+    from pcfs_nb.data._levels import form_of
     from pcfs_nb.data._sources import warn_of_columns
 
     faults, unusable = [], columns[~columns["kind"].isin(USABLE)]
     for name, kind, note in unusable[["kind", "note"]].itertuples():
         if not (kind == "identifier" and is_id_name(name)):
-            masked = (
-                re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", str(c)[:40]))
-                for c in X[name].dropna()[:1]
-            )
-            cells = "".join(f"cells like {form!r}" for form in masked)
+            cells = "".join(f"cells like {form_of(cell)!r}" for cell in X[name].dropna()[:1])
             cure = f"{_CURES.get(kind, '')}To leave it out unremarked, give --ignore {name!r}"
             faults.append((name, f"{f'({cells}) ' * bool(cells)}is not used: {note}. {cure}"))
     warn_of_columns(faults)
@@ -340,21 +337,6 @@ def set_aside(
     return X.drop(columns=list(set(names.values()))), {
         role: X[name] for role, name in names.items()
     }
-
-
-def read_like(
-    file: Path, levels: Mapping[str, Iterable[str]], reading: Reading, ignore: Iterable[str] = ()
-) -> "pd.DataFrame":
-    """Read more rows of a table whose text columns have these `levels`.
-
-    A text column stays text even if this file has only numbers in it.
-    """
-    from pcfs_nb.data._values import usual_missing_marks
-    from pcfs_nb.data.reading import read_table
-
-    marks = usual_missing_marks().difference(*levels.values())
-    reading = replace(reading, missing=[*(reading.missing or []), *marks], categorical=list(levels))
-    return read_table(file, ignore=list(ignore), **reading.options)
 
 
 def check_jobs(jobs: int) -> None:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..bias.population import Population
-from ._common import Reading, read_like
+from ._common import Reading
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 
@@ -115,19 +115,17 @@ def _rows(file: Path, X: "pd.DataFrame", reading: Reading, aside: Iterable[str])
     """The file's layout is worked out afresh, but for the marks in use."""
     from pcfs_nb.data._columns import as_numbers
     from pcfs_nb.data._layout import find_column
+    from pcfs_nb.data.reading import read_table
 
-    levels = {
-        name: map(str, each.dropna().unique())
-        for name, each in X.items()
-        if as_numbers(each) is None
-    }
+    text = [name for name, each in X.items() if as_numbers(each) is None]
+    reading = replace(reading, sheet=None, header_row=None, skip_rows=None, categorical=text)
     try:
-        table = read_like(
-            file, levels, replace(reading, sheet=None, header_row=None, skip_rows=None)
-        )
-        table = table.rename(columns={find_column(name, table.columns): name for name in X})
+        table = read_table(file, **reading.options)
+        names = {find_column(name, table.columns): name for name in X}
     except InputError as error:
         raise InputError(f"In the population file: {error}") from None
+    table = table.rename(columns=names)
+    table.attrs["units"] = {names.get(k, k): unit for k, unit in table.attrs["units"].items()}
     unwanted = {part.strip().casefold() for name in aside for part in (name, *name.split(","))}
     return table.loc[:, [name in X or name.casefold() not in unwanted for name in table]]
 

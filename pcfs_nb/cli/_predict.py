@@ -6,49 +6,97 @@
 __all__ = ['predict', 'compare']
 
 # %% ../../nbs/cli/predict.ipynb #113996f2
+import re
 import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from . import _common as common
 from ._population import Knowing, load_population
+from ..core._words import some
+from ..core.errors import InputError, PCFSWarning
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from pcfs_nb.model._linear import LinearModel
 
-# %% ../../nbs/cli/predict.ipynb #72556d8a
-def _read_for(
-    model: "LinearModel", file: Path, reading: common.Reading, ignore: list[str]
-) -> "pd.DataFrame":
-    """The file's rows, with the model's columns in the model's order."""
+# %% ../../nbs/cli/predict.ipynb #80edc715
+def _batches(
+    model: "LinearModel", file: Path, reading: common.Reading, ignore: list[str], keep: list[str]
+) -> "Iterator[tuple[pd.DataFrame, pd.DataFrame]]":
+    """Rows with the model's columns in the model's order, and the columns to carry through."""
+    from pcfs_nb.data._layout import find_column, find_columns
+    from pcfs_nb.data.reading import _read_for
+
+    used = {each.name: each for each in model.encoder.recipes if each.reads != "nothing"}
+    found, carried = dict[str, str](), list[str]()
+
+    def kinds(columns: Sequence[str]) -> tuple[set[str], set[str]]:
+        carried.extend(dict.fromkeys(find_columns(keep, columns)))
+        offered = [name for name in columns if name not in find_columns(ignore, columns)]
+        try:
+            found.update({find_column(name, offered): name for name in used})
+        except InputError as error:
+            needs = f"The model needs {some(used, 30)}. One saved with --kept-only may need fewer."
+            raise InputError(f"{error} {needs}") from None
+        # A yes/no column may mix words with digits, which its recipe reads.
+        numbers = {
+            k for k, name in found.items() if used[name].reads == "number" and used[name].high != 1
+        }
+        return numbers.difference(carried), {*found, *carried} - numbers.difference(carried)
+
+    marks = [*(reading.missing or []), *model.source.get("missing", [])]
+    for table in _read_for(file, kinds, **replace(reading, missing=marks).options):
+        rows = table[list(found)].rename(columns=found)
+        rows.attrs["units"] = {found[name]: unit for name, unit in table.attrs["units"].items()}
+        yield rows.reindex(columns=[each.name for each in model.encoder.recipes]), table[carried]
+
+
+def _named(model: "LinearModel", predicted: "np.ndarray") -> dict[str, Any]:
+    import pandas as pd
+
+    from pcfs_nb.reporting._text import printable
+
+    if model.classes is None:
+        return {"prediction": predicted}
+    words = model.source.get("spelled")
+    names = [words[bool(each)] if words else each for each in model.classes.tolist()]
+    names = [printable(each) if isinstance(each, str) else each for each in names]
+    chances = {
+        f"probability_{names[k]}": predicted[:, k] for k in pd.Index(model.classes).argsort()
+    }
+    return {"prediction": pd.Categorical.from_codes(predicted.argmax(1), names), **chances}
+
+
+def _predicted(
+    model: "LinearModel", batches: "Iterable[tuple[pd.DataFrame, pd.DataFrame]]"
+) -> "tuple[pd.DataFrame, dict[Any, np.ndarray], str]":
+    """The table of predictions, the tallies of the rows that hold anything, and how they were read."""
     import numpy as np
     import pandas as pd
 
-    from pcfs_nb.core.errors import InputError
-    from pcfs_nb.data._layout import find_column
+    parts, kept, tallies = [], [], dict[Any, Any]()
+    for rows, carried in batches:
+        parts.append(model.predict(rows))
+        kept.append(carried.astype("string[pyarrow]"))
+        filled = rows[rows.notna().any(axis=1) | carried.notna().any(axis=1)]
+        counts = model.encoder.tally(filled if len(model.required) > 1 and len(filled) else rows)
+        tallies = {name: each + tallies.get(name, 0) for name, each in counts.items()}
+    own = pd.DataFrame(_named(model, np.concatenate(parts)))
+    own.insert(0, "row", own.index + 1)
+    carried = pd.concat(kept, ignore_index=True)
+    carried = carried.rename(columns={name: f"{name} (input)" for name in own})
+    notes = re.sub(r"^Read [\d,]+", f"Read {len(own):,}", rows.attrs["notes"])
+    return pd.concat([own.iloc[:, :1], carried, own.iloc[:, 1:]], axis=1), tallies, notes
 
-    if not model.named:
-        raise InputError(
-            "The model was fitted without column names, so it cannot find them in a file. Fit it "
-            "on a DataFrame."
-        )
-    used = [recipe for recipe in model.encoder.recipes if recipe.reads != "nothing"]
-    levels = {each.name: each.levels + each.pooled for each in used if each.reads == "levels"}
-    missing = [*(reading.missing or []), *model.source.get("missing", [])]
-    table = common.read_like(file, levels, replace(reading, missing=missing), ignore)
-    columns = dict.fromkeys((recipe.name for recipe in model.encoder.recipes), np.nan)
-    for recipe in used:
-        columns[recipe.name] = table[find_column(recipe.name, table.columns)]
-    rows = pd.DataFrame(columns, index=table.index)
-    rows.attrs = table.attrs
-    return rows
-
-# %% ../../nbs/cli/predict.ipynb #ef2c07a0
+# %% ../../nbs/cli/predict.ipynb #79718420
 @common.grouped_flags
 def predict(
     model: Annotated[
@@ -56,48 +104,53 @@ def predict(
     ],
     file: common.File,
     *,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Copy a column, such as an id, to the output. Repeatable."),
+    ] = None,
     ignore: common.Ignore = None,
     as_json: common.AsJson = False,
     out: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="Save instead of printing: .json, .csv, .tsv, .xlsx or .parquet."
+            metavar="FILE",
+            callback=common.result_name,
+            help="Save instead of printing: .json, .csv, .tsv, .xlsx or .parquet.",
         ),
     ] = None,
+    report: common.Report = None,
     quiet: common.Quiet = False,
     reading: common.Reading,
 ) -> None:
     """Predict the label of each row of a table, with a saved model. Prints CSV."""
-    import pandas as pd
+    from pcfs_nb.data._drift import drift_warning
+    from pcfs_nb.model._saved import read_model
+    from pcfs_nb.reporting._text import write_text
 
-    from pcfs_nb.reporting._text import printable, write_text
-    from pcfs_nb.selection.predictors import load_model
-
-    common.check_outputs(out, inputs=[model, file])
-    predictor = load_model(model)
-    source, classes = predictor._model.source, predictor._model.classes
-    with common.noting_warnings() as noted:
-        X = _read_for(predictor._model, file, reading, ignore or [])
-        predicted = predictor._predict(X)
-    if not quiet:
-        common.say(X.attrs["notes"])
-    fields = {"prediction": predicted}
-    if classes is not None:
-        names = pd.Series(source.get("spelled") or classes).map(
-            lambda c: printable(c) if isinstance(c, str) else c
+    common.check_outputs(out, report, inputs=[model, file])
+    if not (fitted := read_model(model)).named:
+        raise InputError(
+            "The model was fitted without column names, so it cannot find them in a file. Fit it "
+            "on a DataFrame."
         )
-        fields = {"prediction": names.to_numpy()[predicted.argmax(1)]}
-        fields |= {
-            f"probability_{name}": each for name, each in zip(names, predicted.T, strict=True)
-        }
-    table = pd.DataFrame({"row": X.index + 1, **fields})
-    result = {"target": source.get("target"), "predictions": table, "warnings": noted}
+    with common.noting_warnings() as noted:
+        batches = _batches(fitted, file, reading, ignore or [], keep or [])
+        table, tallies, notes = _predicted(fitted, batches)
+        if moved := fitted.encoder.drift(tallies):
+            warnings.warn(drift_warning(moved), PCFSWarning, stacklevel=1)
+    if not quiet:
+        common.say(notes)
+    result = {"target": fitted.source.get("target"), "predictions": table, "drift": moved}
     if out:
-        common.save(result, table, out, as_json=as_json)
+        common.save(result | {"warnings": noted}, table, out, as_json=as_json)
     elif as_json:
-        common.emit(result, table, as_json=True)
+        common.emit(result | {"warnings": noted}, table, as_json=True)
     else:
         write_text(table, sys.stdout, ",")
+    if report:
+        from pcfs_nb.reporting._drift import write_drift_report
+
+        write_drift_report(fitted, tallies, report, n_rows=len(table), notes=notes, warnings=noted)
 
 # %% ../../nbs/cli/predict.ipynb #6b89b070
 @common.grouped_flags

@@ -115,24 +115,30 @@ def _save_rows(
         write_table(pd.DataFrame({"row": X.index + 1, "weight": selector.sample_weight_}), weights)
 
 
-def _save_model(
-    selector: "PCFS",
-    study: "Study",
-    y: "pd.Series",
-    reading: common.Reading,
-    path: Path,
-) -> None:
-    from pcfs_nb.selection.predictors import _predictor_for
+def _save_model(study: "Study", y: "pd.Series", path: Path, *, kept_only: bool, seed: int) -> str:
+    """Save it, and say which columns it needs."""
+    from pcfs_nb.core._words import some
+    from pcfs_nb.model._saved import write_model
+    from pcfs_nb.selection.predictors import fit_model
 
-    predictor = _predictor_for(study.rows.classes)(random_state=selector.random_state)._follow(
-        selector, study
+    model = fit_model(study, kept_only=kept_only, random_state=seed)
+    model.source.update(target=y.name, spelled=y.attrs["spelled"].get(y.name))
+    write_model(model, path)
+    count, n_kept = len(model.required), study.verdicts["selected"].sum()
+    return f"The saved model needs {count:,} column(s): {some(model.required, 30) or 'none'}." + (
+        f" Weak ones help it to predict; --kept-only saves a model of the {n_kept:,} kept alone."
+        * bool(count > n_kept)
     )
-    predictor._model.source.update(
-        target=y.name,
-        spelled=y.attrs["spelled"].get(y.name),
-        missing=reading.missing or [],
+
+
+def _cost_of_kept(scores: "pd.DataFrame | str") -> str:
+    if isinstance(scores, str):
+        return scores
+    kept, whole = scores.loc[["kept columns", "PCFS"], "mean"]
+    return (
+        f"On held-out rows, the kept columns alone have an {scores.attrs['metric']} of {kept:z.3f}, "
+        f"against {whole:z.3f} with the weak ones too."
     )
-    predictor.save(path)
 
 # %% ../../nbs/cli/select.ipynb #5c69dc70
 _AFFORDABLE = 25_000_000
@@ -187,6 +193,10 @@ def select(
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
     ] = None,
+    kept_only: Annotated[
+        bool,
+        Option("--kept-only", help="With --save: use only the kept columns, and say the cost."),
+    ] = False,
     reduced: Annotated[
         Path | None,
         Option(
@@ -268,7 +278,9 @@ def select(
         "device": device,
         "random_state": seed,
     }
-    if compare and not report:
+    if kept_only and not save:
+        raise InputError("--kept-only chooses the columns of a saved model. Add --save MODEL.")
+    if compare and not (report or kept_only):
         raise InputError("--compare adds scores to a report. Add --report, or run pcfs compare.")
     common.check_jobs(jobs)
     common.check_outputs(out, report, save, reduced, weights, inputs=[file, *knowing.files])
@@ -333,15 +345,17 @@ def select(
     common.emit(result, table, text=_describe(selector, table, y), as_json=as_json, out=out)
     _save_rows(selector, X, y, reduced, weights)
     if save:
-        _save_model(selector, study, y, reading, save)
+        said = _save_model(study, y, save, kept_only=kept_only, seed=seed)
+        common.show(said, err=as_json)
+    if report or kept_only:
+        options = {"n_jobs": jobs, "device": device, "progress": progress, "random_state": seed}
+        scores = _held_out_scores(X, y, study, compare, peers=bool(report), **known, **options)
+        if kept_only or (isinstance(scores, str) and compare is not False and not quiet):
+            common.show(_cost_of_kept(scores), err=as_json or isinstance(scores, str))
     if report:
         from pcfs_nb.reporting.report import write_report
 
         title = f"What drives {y.name}" + (f" in {file.name}" if str(file) != "-" else "")
-        options = {"n_jobs": jobs, "device": device, "progress": progress, "random_state": seed}
-        scores = _held_out_scores(X, y, study, compare, **known, **options)
-        if isinstance(scores, str) and compare is not False and not quiet:
-            common.say(scores)
         write_report(
             selector,
             report,

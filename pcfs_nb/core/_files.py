@@ -9,7 +9,6 @@ __all__ = ['PathLike', 'TABLE_SUFFIXES', 'is_stream', 'check_output', 'atomic_pa
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -44,12 +43,9 @@ def check_output(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Path:
 # %% ../../nbs/core/files.ipynb #5c2453bb
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name[-50:]}")
     old = path.stat() if path.exists() else None
-    try:
-        if old:
-            draft.touch(0o600)
-        yield draft
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        yield (draft := Path(folder, path.name))
         if old:
             with suppress(OSError, AttributeError):  # not allowed, or Windows
                 os.chown(draft, -1, old.st_gid)
@@ -57,8 +53,6 @@ def _replacing(path: Path) -> Iterator[Path]:
             with suppress(PermissionError):  # a file system without permissions
                 draft.chmod(old.st_mode)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -71,7 +65,7 @@ def _pouring(path: Path) -> Iterator[Path]:
 # %% ../../nbs/core/files.ipynb #e331d31b
 @contextmanager
 def atomic_path(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which becomes `path` if the block succeeds."""
+    """Yield a temporary path with the same name, which becomes `path` if the block succeeds."""
     path = check_output(path, inputs=inputs)
     try:
         with _pouring(path) if is_stream(path) else _replacing(path.resolve()) as draft:

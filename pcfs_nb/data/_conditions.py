@@ -18,9 +18,10 @@ import pandas as pd
 
 from ..core._words import some
 from ..core.errors import InputError
-from ._columns import as_numbers, column_of
-from ._encoding import TRUTHS, spell
+from ._columns import as_numbers
 from ._layout import find_column
+from ._levels import TRUTHS, spell
+from ._tables import column_of
 
 # %% ../../nbs/data/conditions.ipynb #3416a28e
 _MAX_LENGTH = 2000

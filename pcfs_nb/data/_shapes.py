@@ -11,15 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+
+from ._drift import blurred
 
 # %% ../../nbs/data/shapes.ipynb #25a5e222
-def _hats(x: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
-    """Each row's shares of the two knots around it."""
+def _between(x: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the knot to its left and its share of the way to the next."""
     left = (knots.searchsorted(x, "right") - 1).clip(0, len(knots) - 2)
-    share = ((x - knots[left]) / np.diff(knots)[left]).clip(0, 1)
-    cells = np.c_[1 - share, share].ravel(), np.c_[left, left + 1].ravel()
-    return sparse.csr_array((*cells, 2 * np.arange(len(x) + 1)), shape=(len(x), len(knots)))
+    return left, ((x - knots[left]) / np.diff(knots)[left]).clip(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,8 @@ class Factor:
     def values(self, terms: np.ndarray) -> np.ndarray:
         if self.knots is None:
             return terms[:, self.terms] - self.table
-        return _hats(terms[:, 0], self.knots) @ self.table
+        left, share = _between(terms[:, 0], self.knots)
+        return self.table[left] + share[:, None] * np.diff(self.table, axis=0)[left]
 
 # %% ../../nbs/data/shapes.ipynb #1a7dbac3
 @dataclass(frozen=True, eq=False)
@@ -78,26 +78,30 @@ _MAX_FEATURES = 16
 
 def _knots(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The knots, and their places on the scale of smoothness."""
-    values, counts = np.unique(x.astype(float), return_counts=True)
-    counts = counts.clip(max=len(x) / 16)
+    values, rows = np.unique(x.astype(float), return_counts=True)
+    counts = rows.clip(max=len(x) / 16)
     ranks = (counts.cumsum() - counts / 2) / counts.sum()
     at = np.unique(ranks.searchsorted(_QUANTILES).clip(max=len(values) - 1))
     at = at if len(values) > len(_QUANTILES) else np.arange(len(values))
-    spaced = (values[at] - values[0]) / np.ptp(values)
-    return values[at], (spaced + 2 * ranks[at]) / 3
+    middles = rows.cumsum() - (rows + 1) // 2
+    knots, first = np.unique(blurred(values.repeat(rows), middles[at]), return_index=True)
+    knots, at = (knots, at[first]) if len(knots) > 2 else (values[at], at)
+    return knots, ((knots - knots[0]) / np.ptp(knots) + 2 * ranks[at]) / 3
 
 
 def curve_factor(column: int, x: np.ndarray) -> Factor:
     """The curved features of the term `x`. Their sizes fall, so a ridge smooths the later ones."""
+    from scipy import linalg  # which is slow to import, and not needed to predict
+
     knots, places = _knots(x)
-    hats, widths = _hats(x, knots), np.diff(places)
-    gram = (hats.T @ hats).toarray() / len(x)
+    hats, widths = Factor(column, (), np.eye(len(knots)), knots).values(x[:, None]), np.diff(places)
+    gram = hats.T @ hats / len(x)
     bends = np.diff(np.diff(np.eye(len(knots)), axis=0) / widths[:, None], axis=0)
     bends /= np.sqrt(widths[1:] + widths[:-1])[:, None]
     if np.corrcoef(knots, places)[0, 1] < 0.995:  # the straight term's own bends are free
         own = bends @ knots / np.linalg.norm(bends @ knots)
         bends -= np.outer(own, own @ bends)
-    free = linalg.null_space(np.c_[np.ones(len(knots)), knots].T @ gram)
+    free = linalg.null_space([hats.mean(0), x @ hats / len(x)])
     vectors = linalg.eigh((bends @ free).T @ (bends @ free), free.T @ gram @ free)[1]
     table = (free @ vectors)[:, :_MAX_FEATURES]
     return Factor(column, (), table / (1 + np.arange(1, table.shape[1] + 1)), knots)

@@ -7,35 +7,39 @@ __all__ = ['read_table', 'describe_columns', 'split_target']
 
 # %% ../../nbs/data/reading.ipynb #9439cfc1
 import io
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ..core.errors import InputError
 from ._columns import column_kind
-from ._layout import find_column, find_columns, find_table, unique_names
+from ._layout import Layout, find_column, find_columns, find_table, unique_names
 from pcfs_nb.data._sources import (
+    FORMULA,
     Source,
     check_size,
-    decode,
+    find_encoding,
     find_separator,
-    read_bytes,
+    open_bytes,
+    peek,
     sheet_rows,
+    text_lines,
     text_rows,
     warn,
 )
 from ._values import DOUBTED, read_values
 
 # %% ../../nbs/data/reading.ipynb #db43c9a7
-def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pd.Series:
+def _typed(column: pa.Array) -> pa.Array | pd.Series:
     if pa.types.is_nested(column.type) or column.type == pa.binary():
-        return pa.chunked_array(
-            [["" if x is None else str(x) for x in column.to_pylist()]], "string"
-        )
+        return pa.array(["" if x is None else str(x) for x in column.to_pylist()], pa.string())
     if column.type in (pa.string(), pa.large_string()):
         return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
     if column.type == pa.bool_() and column.null_count:
@@ -44,23 +48,121 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pd.Series:
     return column.to_pandas(date_as_object=False)
 
 
-def _read_parquet(data: bytes) -> tuple[dict[str, pa.ChunkedArray | pd.Series], Sequence[int]]:
+@contextmanager
+def _parquet_errors() -> Iterator[None]:
     try:
-        footer = (file := pq.ParquetFile(io.BytesIO(data))).metadata
-        size = sum(footer.row_group(k).total_byte_size for k in range(footer.num_row_groups))
-        check_size(size, footer.num_rows, footer.num_columns)
-        table = file.read()
+        yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"The Parquet file is damaged ({error}). Copy it again.") from None
-    named = zip(unique_names(table.column_names), table.columns, strict=True)
-    # pandas saves its row labels as a column.
-    columns = {name: _typed(each) for name, each in named if not name.startswith("__index_level_")}
-    return columns, range(1, table.num_rows + 1)
 
-# %% ../../nbs/data/reading.ipynb #1f760b71
+
+def _parquet(stream: IO[bytes]) -> Layout:
+    import pyarrow.parquet as pq  # which is slow to import
+
+    with _parquet_errors():
+        footer = (file := pq.ParquetFile(stream)).metadata
+    size = sum(footer.row_group(k).total_byte_size for k in range(footer.num_row_groups))
+    check_size(size, footer.num_rows, footer.num_columns)
+    # pandas saves its row labels as a column.
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+
+    def batches() -> Iterator[tuple[list[int], list[pa.Array]]]:
+        start = 1
+        with _parquet_errors():
+            for batch in file.iter_batches(max(256, 2**20 // max(len(names), 1))):
+                yield list(range(start, start := start + len(batch))), batch.columns[: len(names)]
+
+    return Layout(unique_names(names), set(), 0, batches())
+
+# %% ../../nbs/data/reading.ipynb #9eb0c273
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
+class _Opened(NamedTuple):
+    layout: Layout
+    origin: str
+    usual_decimal: str | None
+
+
+def _armed(cells: list[str]) -> list[str]:
+    if "'" not in "".join(cells):
+        return cells
+    return [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
+
+
+def _open(
+    stream: IO[bytes],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    **placing: Any,
+) -> _Opened:
+    separator = _SEPARATORS.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, tab or space, not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
+    if (placing.get("header_row") or 0) < 0:
+        raise InputError("--header-row counts from 1, and 0 means that there is no header.")
+    if re.match(rb"PAR1[\x00-\x1f]", start := peek(stream, 5)):
+        return _Opened(_parquet(stream), "Parquet", ".")
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        rows, sheet, merged = sheet_rows(stream, sheet, decimal or ".")
+        layout = find_table(rows, **placing)
+        skipped = placing.get("skip_rows", ())
+        if merged := sorted({k for k in merged if k > layout.header_row and k not in skipped}):
+            warn(
+                f"Row {merged[0]} and {len(merged) - 1:,} more have cells merged across columns. "
+                "Only the first column has the value. Unmerge and fill them, or give --skip-rows."
+            )
+        return _Opened(layout, f"Excel sheet {sheet!r}", ".")
+    lines = text_lines(stream, encoding := encoding or find_encoding(stream))
+    separator = (head := list(islice(lines, 200))) and (separator or find_separator("".join(head)))
+    layout = find_table(map(_armed, text_rows(chain(head, lines), separator or ",")), **placing)
+    return _Opened(layout, f"{encoding} text, separator {separator!r}", "." * (separator == ","))
+
+
+def _table(
+    opened: _Opened,
+    batches: Iterable[tuple[list[int], list[pa.Array]]],
+    wanted: Collection[str],
+    missing: Collection[str],
+    **kinds: Any,
+) -> pd.DataFrame:
+    """These batches as one table, indexed by the rows' numbers in the file."""
+    (names, unnamed, top, _), numbers, pieces = opened.layout, list[int](), []
+    for rows, columns in batches:
+        numbers += rows
+        pieces.append([each for name, each in zip(names, columns, strict=True) if name in wanted])
+    if not numbers:
+        raise InputError("The file has column names but no rows. Check the step that wrote it.")
+    whole = (pa.chunked_array(each).combine_chunks() for each in zip(*pieces, strict=True))
+    cells = {
+        name: _typed(each) if opened.origin == "Parquet" else each
+        for name, each in zip([name for name in names if name in wanted], whole, strict=True)
+        if name not in unnamed or pc.any(pc.not_equal(each, "")).as_py()
+    }
+    marks = [missing] if isinstance(missing, str) else [str(mark) for mark in missing]
+    values, notes = read_values(
+        cells, numbers, usual_decimal=opened.usual_decimal or None, missing=marks, **kinds
+    )
+    table = pd.DataFrame(values, range(len(numbers))).set_axis(numbers)
+    origin = opened.origin + f", column names in row {top}" * (top > 1)
+    shape = f"Read {len(table):,} rows and {len(values):,} columns ({origin})."
+    table.attrs = {"notes": "\n".join([shape, *notes]), "missing": marks}
+    for key in ("spelled", "units"):
+        table.attrs[key] = {name: x.attrs[key] for name, x in values.items() if key in x.attrs}
+    return table
+
+
+def _commonest_first(column: pd.Series) -> pd.Series:
+    counts = column.value_counts().sort_index()
+    order = counts.sort_values(ascending=False, kind="stable") if len(counts) > 2 else counts
+    return column.astype(pd.CategoricalDtype(list(order.index)))
+
+# %% ../../nbs/data/reading.ipynb #1f760b71
 def read_table(
     source: Source,
     *,
@@ -73,6 +175,7 @@ def read_table(
     missing: Collection[str] = (),
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
+    keep_empty_rows: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, ODS or Parquet table, gzipped or not, as it was saved.
 
@@ -101,66 +204,57 @@ def read_table(
         Columns to read as categories, with their cells as written.
     ignore : collection of str
         Columns to leave out unread.
+    keep_empty_rows : bool
+        Keep a row whose cells are all empty, so that predictions line up with the file.
 
     Returns
     -------
     DataFrame
-        Numbers, booleans and text. `attrs["notes"]` says how the file was read, and
-        `attrs["spelled"]` has each yes/no column's words for False and True.
+        Numbers, booleans and text. `attrs["notes"]` says how the file was read,
+        `attrs["spelled"]` has each yes/no column's words for False and True, and `attrs["units"]`
+        the units that were left off. A model that is fitted to the table remembers them.
 
     Raises
     ------
     InputError
         If the file is unreadable, too large or ambiguous. The message names the cure.
     """
-    separator = _SEPARATORS.get(separator or "", separator)
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise InputError(f"--separator must be one character, tab or space, not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    if header_row is not None and header_row < 0:
-        raise InputError("--header-row counts from 1, and 0 means that there is no header.")
+    with open_bytes(source) as stream:
+        opened = _open(
+            stream,
+            separator=separator,
+            decimal=decimal,
+            encoding="utf-8" if isinstance(source, io.TextIOBase) else encoding,
+            sheet=sheet,
+            header_row=header_row,
+            skip_rows=skip_rows,
+            every_row=keep_empty_rows,
+        )
+        names, _, _, batches = opened.layout
+        wanted = set(names).difference(find_columns(ignore, names))
+        categories = wanted.intersection(find_columns(categorical, names))
+        table = _table(opened, batches, wanted, missing, decimal=decimal, categorical=categories)
+    for name in categories.intersection(table.columns):
+        table[name] = _commonest_first(table[name])
+    return table.reset_index(drop=True)
 
-    data, usual = read_bytes(source), True
-    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"\0PAR1")):
-        (cells, numbers), origin, top = _read_parquet(data), "Parquet", 0
-    elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        rows, sheet, merged = sheet_rows(data, sheet, decimal or ".")
-        cells, numbers, top = find_table(rows, header_row=header_row, skip_rows=skip_rows)
-        origin = f"Excel sheet {sheet!r}"
-        if merged := sorted(set(merged).intersection(numbers)):
-            warn(
-                f"Row {merged[0]} and {len(merged) - 1:,} more have cells merged across columns. "
-                "Only the first column has the value. Unmerge and fill them, or give --skip-rows."
-            )
-    else:
-        text, encoding = decode(data, "utf-8" if isinstance(source, io.TextIOBase) else encoding)
-        separator = separator or find_separator(text)
-        lines = text_rows(text, separator)
-        cells, numbers, top = find_table(lines, header_row=header_row, skip_rows=skip_rows)
-        origin, usual = f"{encoding} text, separator {separator!r}", separator == ","
-        del text
-    del data
-    if not numbers:
-        raise InputError("The file has column names but no rows. Check the step that wrote it.")
-    origin += f", column names in row {top}" * (top > 1)
-
-    ignored = set(find_columns(ignore, cells))
-    values, notes = read_values(
-        {name: each for name, each in cells.items() if name not in ignored},
-        numbers,
-        decimal=decimal,
-        usual_decimal="." if usual else None,
-        missing=[missing] if isinstance(missing, str) else [str(mark) for mark in missing],
-        categorical=set(find_columns(categorical, cells)),
-    )
-    table = pd.DataFrame(values)
-    shape = f"Read {len(table):,} rows and {len(values):,} columns ({origin})."
-    table.attrs["notes"] = "\n".join([shape, *notes])
-    table.attrs["spelled"] = {
-        name: each.attrs["spelled"] for name, each in values.items() if each.attrs
-    }
-    return table
+# %% ../../nbs/data/reading.ipynb #31d18a82
+def _read_for(
+    source: Source,
+    kinds: Callable[[Sequence[str]], tuple[Collection[str], Collection[str]]],
+    *,
+    missing: Collection[str] = (),
+    categorical: Collection[str] = (),
+    **options: Any,
+) -> Iterator[pd.DataFrame]:
+    """Every row. `kinds` gets the file's columns, and names those of numbers and those of text."""
+    with open_bytes(source) as stream:
+        opened = _open(stream, every_row=True, **options)
+        numeric, text = kinds(opened.layout.names)
+        told = {"decimal": options.get("decimal"), "numeric": numeric, "categorical": text}
+        batches = opened.layout.batches
+        for batch in chain([next(batches, ([], []))], batches):
+            yield _table(opened, [batch] if batch[0] else [], {*numeric, *text}, missing, **told)
 
 # %% ../../nbs/data/reading.ipynb #4247a51c
 def describe_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -219,6 +313,9 @@ def split_target(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Ser
     y = table[name]
     if y.dtype == "boolean":
         y = y.astype(bool)
+    elif y.dtype == "category" and not y.cat.ordered:
+        y = y.cat.remove_unused_categories()
+        y = y.cat.reorder_categories(y.cat.categories.sort_values())
     elif y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype(np.int64)  # It was only the gaps that made these floats.
     return table.drop(columns=name), y

@@ -9,6 +9,7 @@ __all__ = ['compare']
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -21,8 +22,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
-from ..data._columns import as_table, take_rows
-from ..model._linear import LinearModel
+from ..data._tables import as_table, take_rows
 from ..model._newton import cross_validated_ridge
 from ..model._penalised import Loss, cross_validated_penalty
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
@@ -31,7 +31,7 @@ from ..selection._assumptions import population_doubts
 from ..selection._results import Study, column_names
 from ..selection.corrected import _select_alone
 from ..selection.estimator import PCFS
-from ..selection.predictors import _predictor_for
+from ..selection.predictors import as_model, fit_model
 
 # %% ../../nbs/experiments/comparison.ipynb #81b06a2e
 class _Model(NamedTuple):
@@ -54,21 +54,19 @@ def _boosting(study: Study, seed: int) -> _Model:
     return _Model(lambda X: predict(_dense(encoder.transform(X))), len(study.problem.columns))
 
 
-def _models(selector: PCFS, study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
-    problem, encoder, classes = study.for_folds, study.encoded.encoder, study.rows.classes
+def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
+    problem = study.for_folds
     if not problem.x.n_columns:
         raise InputError(
             "No column of X is usable as a feature. PCFS().fit(X, y).summary() says why."
         )
-    ours = _predictor_for(classes)(random_state=seed)._follow(selector, study)
-    yield "PCFS", _Model(ours._model.predict, int(ours.support_.sum()))
-    ridge = cross_validated_ridge(problem, numpy_rng(seed))[0]
-    yield (
-        "all columns",
-        _Model(LinearModel.of(ridge, problem, encoder, classes).predict, len(problem.columns)),
-    )
+    for name, kept_only in {"PCFS": False, "kept columns": True}.items():
+        ours = fit_model(study, kept_only=kept_only, random_state=seed)
+        yield name, _Model(ours.predict, len(ours.required))
+    ridge = as_model(cross_validated_ridge(problem, numpy_rng(seed))[0], problem, study)
+    yield "all columns", _Model(ridge.predict, len(problem.columns))
     penalty = cross_validated_penalty(problem, numpy_rng(seed), 500, ratios=(0,))[0]
-    lasso = LinearModel.of(Loss(problem).solve(penalty, max_iter=2000), problem, encoder, classes)
+    lasso = as_model(Loss(problem).solve(penalty, max_iter=2000), problem, study)
     yield "lasso", _Model(lasso.predict, len(set(problem.owner[lasso.coefficients.any(1)])))
     yield "boosting", _boosting(study, seed)
 
@@ -98,6 +96,7 @@ class _Split:
     scored: np.ndarray | None  # each row's weight in the scores
     device: Device
     seed: int
+    n_models: int | None
 
     @plain_torch()
     def __call__(self, held_out: np.ndarray) -> tuple[dict[tuple[str, Any], float], list[str]]:
@@ -131,7 +130,7 @@ class _Split:
             population=self.population,
         )
         found: dict[tuple[str, Any], float] = {}
-        for name, model in _models(selector, study, self.seed):
+        for name, model in islice(_models(study, self.seed), self.n_models):
             found[name, "n_columns"] = model.n_columns
             for place in held_out:
                 at = np.flatnonzero(self.places == place)
@@ -186,6 +185,7 @@ def compare(
     sample_weight: Any = None,
     groups: Any = None,
     task: str = "auto",
+    peers: bool = True,
     n_folds: int = 5,
     n_jobs: int | None = None,
     device: Device = "auto",
@@ -204,6 +204,8 @@ def compare(
         Each row's site, year or experiment. Each is held out in turn, and our predictor is told
         the others.
     task : {"auto", "classification", "regression"}
+    peers : bool
+        Without them, only our predictor is scored: on all its columns, and on the kept ones.
     n_folds : int
         The random folds to hold out, if there are no environments.
     n_jobs : int, optional
@@ -236,6 +238,7 @@ def compare(
         restoring if restoring is not None else rows.weights,
         device,
         int(rng.integers(2**31 - 1)),
+        None if peers else 2,
     )
     n_fits = len(names) if environments is None else min(len(names), _MAX_FITS)
     batches = [np.arange(k, len(names), n_fits) for k in range(n_fits)]

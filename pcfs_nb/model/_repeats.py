@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..data._columns import is_id_name
-from ..data._encoding import Encoded
+from ..data._fitting import Encoded
 from ._covariance import to_host
 from ._penalised import noise_penalty, null_fit, residuals_of
 from .problem import Problem

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..data._columns import as_numbers, check_labels, encode_labels, max_classes
+from ..data._columns import as_numbers
+from ..data._tables import check_labels, encode_labels, max_classes
 from .families import Binomial, Family, Gaussian, Multinomial
 
 # %% ../../nbs/model/rows.ipynb #21d68627

@@ -69,6 +69,10 @@ class Family(ABC):
         """Predictions in the user's terms."""
         return mean[:, 0]
 
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        """The decoded means of these scores."""
+        return self.decode(self.mean(torch.from_numpy(scores)).numpy())
+
     def targets(self, y: Tensor) -> Tensor:
         """Encoded labels in the shape of the scores."""
         return y[:, None]

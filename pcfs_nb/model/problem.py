@@ -18,9 +18,9 @@ from torch import Tensor
 
 from ..core._devices import WORKSPACE, Device, Matrix, as_matrix, as_vector, sums_by
 from ..core.errors import InputError
-from ..data._columns import as_table, max_classes, take_rows
-from ..data._encoding import Encoded, encode_table
+from ..data._fitting import Encoded, encode_table
 from ..data._shapes import Shape
+from ..data._tables import as_table, max_classes, take_rows
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
@@ -169,6 +169,13 @@ class Problem:
         return deal_folds(self.strata, self.subjects, n_folds, rng)
 
 # %% ../../nbs/model/problem.ipynb #b36c824e
+def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
+    """`table` has the rows that count."""
+    labels = None if rows.classes is None else rows.y
+    known: dict[str, Any] = {"weights": rows.weights, "subjects": rows.subjects, "labels": labels}
+    return encode_table(table, tame=True, **known, **options)
+
+
 def _assemble(encoded: Encoded, rows: Rows, device: Device, workspace: int = WORKSPACE) -> Problem:
     x = as_matrix(encoded.values, device, workspace)
     weights = np.ones(x.n_rows) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -208,9 +215,7 @@ def make_problem(
     """
     table = as_table(X)
     rows = read_rows(y, table.shape[0], task, sample_weight, groups)
-    return _assemble(
-        encode_table(take_rows(table, rows.used), weights=rows.weights, tame=True), rows, device
-    )
+    return _assemble(_encode_rows(take_rows(table, rows.used), rows), rows, device)
 
 # %% ../../nbs/model/problem.ipynb #35972678
 def _as_problem(

@@ -19,8 +19,10 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from ..core._words import some
-from ..data._columns import USABLE, as_numbers, column_of, dense_columns
-from ..data._encoding import Column, encode_table, spell
+from ..data._columns import USABLE, as_numbers
+from ..data._fitting import Column, encode_table
+from ..data._levels import spell
+from ..data._tables import column_of, dense_columns
 from ..data._wild import find_wild
 
 # %% ../../nbs/pns/terms.ipynb #ec743a6b

@@ -19,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..core._devices import RandomState, numpy_rng
 from ..core._words import some
 from ..core.errors import InputError
-from ..data._columns import TableSelector
-from ..data._encoding import spell
+from ..data._levels import spell
+from ..data._tables import TableSelector
 from ._adjustment import CrossFitted, Logistic, OutcomeModel, outcome_codes
 from ._copies import find_copies
 from pcfs_nb.pns._summary import (

@@ -18,10 +18,10 @@ from sklearn.utils.validation import has_fit_parameter
 from ..core._devices import RandomState, numpy_rng
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
-from ..data._columns import as_table, check_labels, column_of, encode_labels, take_rows
 from ..data._conditions import Condition, column_names, read_condition
-from ..data._encoding import count_terms
+from ..data._fitting import count_terms
 from ..data._layout import find_columns
+from ..data._tables import as_table, check_labels, column_of, encode_labels, take_rows
 from ..model._rows import check_weights, one_for_each_row
 from ._adjustment import outcome_codes
 from ._estimates import Sample, design, estimate, predict_both_ways

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..data._encoding import spell
+from ..data._levels import spell
 from ._page import Answer
 from ._profile import Profile, data_doubts
 from pcfs_nb.reporting._text import (

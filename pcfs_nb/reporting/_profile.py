@@ -15,10 +15,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.errors import InputError
-from ..data._columns import as_numbers, as_table, check_labels, column_of, take_rows
-from ..data._encoding import Encoder, Recipe, encode_table, respelled
+from ..data._columns import as_numbers
+from ..data._encoding import Encoder, Recipe
+from ..data._levels import respelled
+from ..data._tables import as_table, check_labels, column_of, take_rows
 from ..model._rows import Rows, read_rows
-from ..model.problem import _assemble
+from ..model.problem import _assemble, _encode_rows
 from ._page import Block
 from ._text import class_text, counted, listed, percent, printable
 from ..selection._twins import find_leaks
@@ -71,7 +73,7 @@ def read_profile(
     labels = check_labels(y, table.shape[0])
     rows = read_rows(labels, len(labels), task, sample_weight)
     table = take_rows(table, rows.used)
-    encoded = encode_table(table, weights=rows.weights, tame=True)
+    encoded = _encode_rows(table, rows)
     names = pd.Index([column.name for column in encoded.columns], tupleize_cols=False)
     if sparse.issparse(table):
         table = sparse.csc_array(table)
@@ -110,10 +112,12 @@ def _base_rate(profile: Profile) -> list[Block]:
     rows, label = profile.rows, profile.label
     size = f"There are {len(rows.y):,} rows and {counted(len(profile.missing), 'column')}."
     if rows.classes is None:
-        mean, low, high = (f"{each:.4g}" for each in (rows.y.mean(), rows.y.min(), rows.y.max()))
+        mean = f"{rows.y.mean():.4g}"
         weighted = f", or {np.average(rows.y, weights=rows.weights):.4g} with the survey weights"
         mean += weighted * (rows.weights is not None)
-        return [f"{size} The mean of {label} is {mean}, and it runs from {low} to {high}."]
+        return [
+            f"{size} The mean of {label} is {mean}, and its standard deviation {rows.y.std():.3g}."
+        ]
     counts, sums = np.bincount(rows.y), np.bincount(rows.y, rows.weights)
     table = pd.DataFrame({"class": map(profile.written, rows.classes), "rows": counts})
     table["share"] = list(map(percent, counts / counts.sum()))
@@ -134,8 +138,7 @@ def data_blocks(profile: Profile | None, notes: str, leaks: list[Any] | None) ->
         gaps = profile.missing[profile.missing > 0].sort_values(ascending=False, kind="stable")
         shares = [f"{name} {percent(share)}" for name, share in gaps.items()]
         codes = [
-            f"{recipe.name} ({' to '.join(f'{v:g}' for v in sorted({end.nearest, end.farthest}))}"
-            f" in {counted(end.n_rows, 'row')})"
+            f"{recipe.name} ({end} in {counted(end.n_rows, 'row')})"
             for recipe in profile.encoder.recipes
             for end in recipe.wild
             if end.suspect
@@ -158,7 +161,7 @@ def data_blocks(profile: Profile | None, notes: str, leaks: list[Any] | None) ->
 def _measures(recipe: Recipe, both: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
     if recipe.reads == "number":
         values = as_numbers(both)
-        values = (recipe.numbers(both) if values is None else values).astype(float)
+        values = recipe.read(both if values is None else values).astype(float)
         if recipe.high is None:
             yield "mean", np.asarray(values)
         else:

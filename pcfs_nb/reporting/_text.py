@@ -19,7 +19,8 @@ import pandas as pd
 
 from ..core._files import PathLike, atomic_path
 from ..core.errors import InputError
-from ..data._encoding import spell
+from ..data._levels import spell
+from ..data._sources import FORMULA
 
 # %% ../../nbs/reporting/text.ipynb #65bb24a7
 def printable(name: object) -> str:
@@ -129,11 +130,8 @@ def spelled_out(evidence: str) -> str:
     return re.sub(shorthand, r"\1 (the test asks for p under \2)", evidence)
 
 # %% ../../nbs/reporting/text.ipynb #f594d9b6
-_FORMULA = re.compile(r"\s*(=|[-+@](?![\d.,]*$))")
-
-
 def _defuse(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def write_text(table: pd.DataFrame, path: Path | IO[str], separator: str) -> None:

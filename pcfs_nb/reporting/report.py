@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core._files import PathLike
 from ..core.errors import InputError
-from ..data._encoding import spell
+from ..data._levels import spell
 from . import plots
 from ._answer import Fit, drawn, first_screen, held_out, imbalance, readable
 from ._page import Block, write_page

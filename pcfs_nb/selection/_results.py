@@ -22,7 +22,7 @@ from ..bias._selection import Selection
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
-from ..data._encoding import Encoded
+from ..data._fitting import Encoded
 from ..data._shapes import Shape
 from ..model._effects import Effects, coefficient_table, shrinkage
 from ..model._newton import fits_plainly, plain_effects

@@ -18,6 +18,7 @@ import torch
 from scipy import linalg, sparse, special
 
 from ..bias._sample import Sample, gram, some_rows
+from ..data._drift import quantiles
 from ..data._encoding import Encoder
 from ..data._shapes import Factor, Shape, curve_factor
 from ..model._covariance import to_host
@@ -153,8 +154,8 @@ def _look_at_products(features: np.ndarray, owner: np.ndarray, score: _Score) ->
 
 def _plain_factor(column: int, terms: np.ndarray) -> Factor:
     if _is_number(x := terms[:, 0].astype(float)):
-        low, high = np.quantile(x, [0.01, 0.99])
-        knots = np.array([low, high] if low < high else [x.min(), x.max()])
+        knots = quantiles(ordered := np.sort(x), [0.01, 0.99])
+        knots = knots if knots[0] < knots[1] else quantiles(ordered, [0, 1])
         return Factor(column, (0,), (knots - x.clip(*knots).mean())[:, None], knots)
     counts = np.count_nonzero(terms, axis=0)
     common = np.argsort(-counts, kind="stable")[
@@ -425,7 +426,7 @@ def table_lines(problem: Problem, encoder: Encoder) -> Iterator[Line]:
             yield {"owner": column, **about}, np.arange(len(problem.owner)) == at
         if (column,) in curves:
             x = problem._terms_of(column)[:, 0]
-            points = np.unique(np.quantile(x[x != 0], [0.05, 0.25, 0.75, 0.95], method="nearest"))
+            points = np.unique(quantiles(np.sort(x[x != 0]), [0.05, 0.25, 0.75, 0.95]))
             yield from curve_lines(problem, encoder, curves[column,], points.astype(float))
     for owner, shape in problem.shapes.items():
         if len(shape.columns) == 2:

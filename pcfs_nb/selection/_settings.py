@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.errors import InputError
-from ..data._encoding import count_terms
+from ..data._fitting import count_terms
 from ._representations import TRAINING_ROWS, code_size
 
 # %% ../../nbs/selection/settings.ipynb #906d16ed
@@ -38,6 +38,7 @@ _RULES: dict[str, _Rule] = {
     "fdr": (lambda v: v is None or (_number(v) and 0 < v < 1), "None, or a rate between 0 and 1"),
     "curves": _FLAG,
     "pairs": _FLAG,
+    "kept_only": _FLAG,
     "screen": (
         lambda v: (
             _FLAG[0](v) or callable(v) or (isinstance(v, list | tuple) and all(map(callable, v)))

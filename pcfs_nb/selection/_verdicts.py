@@ -14,7 +14,7 @@ import pandas as pd
 from ..bias._evidence import CONVICTED
 from ..bias._sample import small_effect
 from ..bias.findings import Findings
-from ..data._encoding import Column
+from ..data._fitting import Column
 from ..model._covariance import to_host
 from ..model._newton import fits_plainly, plain_effects
 from ..model.problem import Problem

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TOO_MANY_TERMS', 'relations', 'evidence', 'checks_note', 'guarantee', 'weights_note', 'column_doubts', 'leak_doubts',
-           'data_doubts', 'abstentions', 'unseen_levels', 'tie_doubt', 'not_converged', 'nothing_kept', 'size_doubts']
+           'data_doubts', 'abstentions', 'tie_doubt', 'not_converged', 'nothing_kept', 'size_doubts']
 
 # %% ../../nbs/selection/wording.ipynb #759a82f7
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +16,8 @@ import pandas as pd
 from ..bias._evidence import CONVICTED
 from ..bias.findings import Findings
 from ..core._words import some
-from ..data._encoding import Column, Recipe
+from ..data._encoding import Recipe
+from ..data._fitting import Column
 from ..data._shapes import Shape
 from ..model._repeats import Repeats
 from ..model._rows import Rows
@@ -157,8 +158,7 @@ def weights_note(used: bool, changed: pd.Index | None) -> str:
 
 def _wild_values(recipe: Recipe) -> Iterator[str]:
     for end in (end for end in recipe.wild if end.suspect):
-        values = " to ".join(f"{value:g}" for value in sorted({end.nearest, end.farthest}))
-        yield f"{recipe.name!r} ({values} in {end.n_rows:,} row(s))"
+        yield f"{recipe.name!r} ({end} in {end.n_rows:,} row(s))"
 
 
 def column_doubts(recipes: Iterable[Recipe]) -> Iterator[str]:
@@ -229,14 +229,6 @@ def abstentions(findings: list[Findings]) -> Iterator[str]:
     for check in findings:
         if check.alarming:
             yield f"The {check.check} abstained: {check.abstained}. It corrected nothing."
-
-
-def unseen_levels(name: Any, counts: pd.Series) -> str:
-    return (
-        f"Column {name!r} has levels that the fit never saw, in {counts.sum():,} row(s): "
-        f"{some(repr(level[:40]) for level in counts.index)}. They count as an average level. "
-        "If they are known levels spelled another way, correct them."
-    )
 
 
 def tie_doubt(names: Iterable[Any]) -> Iterator[str]:

@@ -29,11 +29,11 @@ from ..bias._selection import Selection, fit_selection
 from ..core._devices import plain_torch
 from ..core._resources import threads_for
 from ..core.errors import InputError, PCFSWarning
-from ..data._columns import as_table, take_rows
-from ..data._encoding import Encoder, encode_table
+from ..data._encoding import Encoder
+from ..data._tables import as_table, take_rows
 from ..model._rows import Rows, read_rows
 from ..model.families import Family
-from ..model.problem import _assemble
+from ..model.problem import _assemble, _encode_rows
 from ._assumptions import described_means, population_doubts, population_note
 from ._search import with_shapes
 
@@ -84,7 +84,7 @@ class _Correction:
 def _select_alone(table: Any, rows: Rows, population: Any) -> tuple[Selection, Encoder]:
     """The selection model, without the rest of a `PCFS` fit."""
     with threads_for(table):
-        encoded = encode_table(table, weights=rows.weights, tame=True)
+        encoded = _encode_rows(table, rows)
         known, problem = (
             read_population(population, table, encoded, rows),
             _assemble(encoded, rows, "cpu"),
@@ -170,8 +170,9 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         estimator = clone(self.estimator).fit(X, y, **fit_params)
         if selection is not None:
             if selection.corrects:
-                parts = selection.both.basis, selection.tau, rows.family, rows.classes
-                correction = _Correction(encoder, *parts).levelled(estimator, selection)
+                basis, tau = selection.both.basis.only_used(selection.tau)
+                parts = encoder.only(basis.term_owner), basis, tau, rows.family, rows.classes
+                correction = _Correction(*parts).levelled(estimator, selection)
             names = pd.Index([recipe.name for recipe in encoder.recipes], tupleize_cols=False)
             note, doubts = (
                 population_note(selection, names),

@@ -38,14 +38,13 @@ from pcfs_nb.core._devices import (
 from ..core._resources import plan_workspace, threads_for
 from ..core._words import some
 from ..core.errors import InputError
-from ..data._columns import TableSelector, column_positions, take_rows
-from ..data._encoding import encode_table
+from ..data._tables import TableSelector, column_positions, take_rows
 from ..model._covariance import to_host
 from ..model._effects import LEVEL
 from ..model._repeats import find_repeats
 from ..model._rows import Rows, read_rows
 from ..model.families import Family
-from ..model.problem import Problem, _assemble
+from ..model.problem import Problem, _assemble, _encode_rows
 from . import _wording as wording
 from pcfs_nb.selection._assumptions import (
     advice,
@@ -495,7 +494,7 @@ class PCFS(TableSelector):
         sites = None if environments is None else read_environments(environments, rows)
         plan(table)
         table = take_rows(table, rows.used)
-        encoded = encode_table(table, first=protected, weights=rows.weights, tame=True)
+        encoded = _encode_rows(table, rows, first=protected)
         problem = _assemble(encoded, rows, device, plan(encoded.values))
         repeats = None if grouped else find_repeats(table, encoded, problem)
         if repeats and repeats.certain:

@@ -21,7 +21,8 @@ from ..bias._evidence import read_environments
 from ..core._devices import RandomState, numpy_rng
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
-from ..data._columns import column_kind, take_rows
+from ..data._columns import column_kind
+from ..data._tables import take_rows
 from ..model._rows import Rows, deal_folds, read_rows
 from .estimator import PCFS
 
