@@ -147,6 +147,9 @@ website:
               - selection/results.ipynb
               - selection/search.ipynb
               - selection/settings.ipynb
+              - selection/study.ipynb
+              - selection/methods.ipynb
+              - selection/fitted.ipynb
               - selection/twins.ipynb
               - selection/verdicts.ipynb
               - selection/weighing.ipynb
@@ -155,6 +158,9 @@ website:
             contents:
               - model/covariance.ipynb
               - model/effects.ipynb
+              - model/grades.ipynb
+              - model/label.ipynb
+              - model/alternatives.ipynb
               - model/linear.ipynb
               - model/newton.ipynb
               - model/penalised.ipynb

@@ -283,5 +283,5 @@ def compare_with(
     sample = Sample(problem, rows, max_terms=150, first=first)
     basis = make_basis(sample, shapes, first)
     z = basis(values[rows])
-    theirs = (z, weights[rows]) if others is None else (basis(others), weights)
+    theirs = (z, sample.own(weights)) if others is None else (basis(others), weights)
     return Comparison(sample, basis, fit_scores(sample, basis, z), z, *theirs)

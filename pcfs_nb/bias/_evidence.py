@@ -38,7 +38,7 @@ def read_environments(environments: Any, rows: Rows) -> Environments:
             "environments has one value, so there is nothing to compare. Give two or more, or "
             "leave it out."
         )
-    if np.median(np.bincount(codes)) < 3:
+    if np.median(np.bincount(codes, rows.counts)) < 3:
         raise InputError(
             f"environments has {len(names):,} values in {len(codes):,} rows, too few rows each "
             "to show an effect. "

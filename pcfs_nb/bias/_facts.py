@@ -77,7 +77,7 @@ def _shares(value: Any, classes: np.ndarray, where: str) -> np.ndarray:
 
 def _mean(value: Any, rows: Rows, where: str) -> np.ndarray:
     if rows.classes is not None:
-        return _shares(value, rows.classes, where)[1:]
+        return _shares(value, rows.classes, where) @ rows.targets(np.arange(len(rows.classes)))
     return rows.targets(np.array([_number(value, where, rows.y.min(), rows.y.max())]))[0]
 
 # %% ../../nbs/bias/facts.ipynb #397e35aa

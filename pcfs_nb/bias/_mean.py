@@ -55,11 +55,11 @@ def estimate_mean(
         return Mean(known.facts.overall, np.zeros((k, k)), "stated")
     if others is not None and known.n_labels:
         return _from_labels(both, others.targets, found)
-    subjects, w = sample.problem.subjects, weights[sample.rows]
+    subjects, w = sample.problem.subjects, sample.own(weights)
     if others is None and design is None:
         gaps = np.c_[both.z[:, 0], known.facts.rows(sample.rows).gaps(sample.targets)]
         left = _left_by(sample.targets, gaps, w)
-        share = len(sample.rows) / len(weights)
+        share = len(sample.rows) / sample.whole.size
         exact = np.allclose(left, 0, atol=1e-4) and known.facts.group_names
         value = np.average(sample.all_targets, 0, weights)
         return Mean(value, share * mean_noise(left, w, subjects), "groups" if exact else "")

@@ -28,26 +28,23 @@ MAX_ROWS = 20_000  # of each table, when a sample is compared with its populatio
 def some_rows(strata: np.ndarray, limit: int, problem: Problem | None = None) -> np.ndarray:
     """At most about `limit` rows. The largest strata are thinned first, always alike.
 
-    Given their `problem`, the choice does not depend on the order of the rows.
+    Given their `problem`, the choice does not depend on the order of the rows, and a counted row
+    comes as often as it is drawn.
     """
-    counts = np.bincount(strata)
-    if len(strata) <= limit:
-        return np.arange(len(strata))
-    cap = (
-        max(
-            int(
-                np.searchsorted(
-                    [np.minimum(counts, k * 100).sum() for k in range(limit // 100 + 1)], limit
-                )
-            ),
-            1,
-        )
-        * 100
+    each = (
+        np.ones(len(strata))
+        if problem is None or problem.counts is None
+        else to_host(problem.counts)
     )
+    if each.sum() <= limit:
+        return np.arange(len(strata)).repeat(each.astype(int))
+    sizes, caps = np.bincount(strata, each), np.arange(0, limit + 1, 100)
+    cap = 100 * max(np.searchsorted(np.minimum(sizes, caps[:, None]).sum(1), limit), 1)
     draws = np.random.default_rng(0).random(len(strata))
     if problem is not None:
         draws[problem._order] = draws.copy()
-    return np.flatnonzero(draws < cap / counts[strata])
+    times = np.ceil(each * (cap / sizes[strata]).clip(max=1) - draws)
+    return np.arange(len(strata)).repeat(times.astype(int))
 
 
 def counted(weights: np.ndarray) -> np.ndarray:
@@ -76,13 +73,18 @@ def gram(z: np.ndarray, curvature: np.ndarray, other: np.ndarray | None = None) 
 
 
 def mean_noise(
-    values: np.ndarray, weights: np.ndarray, subjects: np.ndarray | None = None
+    values: np.ndarray,
+    weights: np.ndarray,
+    subjects: np.ndarray | None = None,
+    counts: np.ndarray | None = None,
 ) -> np.ndarray:
     """The covariance of the weighted means of `values`, from how the subjects differ."""
     shares = weights / weights.sum()
     pulls = shares[:, None] * (values - shares @ values)
     if subjects is not None:
         pulls = np.stack([np.bincount(subjects, each) for each in pulls.T], 1)
+    elif counts is not None:
+        return pulls.T @ (pulls / counts[:, None])
     return pulls.T @ pulls * len(pulls) / max(len(pulls) - 1, 1)
 
 
@@ -120,7 +122,7 @@ class Sample:
             else rows
         )
         self.n_scores = self.family.n_scores - self.family.n_baselines
-        part = problem if len(self.rows) == problem.x.n_rows else problem.rows(self.rows)
+        part = problem._sample(self.rows)
         room = min(
             max_terms,
             len(self.rows) // 4,
@@ -135,6 +137,11 @@ class Sample:
         self.z = self.standardised(part.x)
         self.is_flag = ((self.z == self.z.min(0)) | (self.z == self.z.max(0))).all(0)
         self.term_positions = np.flatnonzero(np.isin(problem.owner, self.columns))
+
+    def own(self, weights: np.ndarray) -> np.ndarray:
+        """These rows' parts of `weights`, which has a total for each row of the whole."""
+        counts = self.whole.counts
+        return (weights if counts is None else weights / to_host(counts))[self.rows]
 
     def standardised(self, x: Matrix) -> np.ndarray:
         return (to_host(x.dense()) - self.mean) / self.spread

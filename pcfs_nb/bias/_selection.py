@@ -24,7 +24,7 @@ from ._ties import Ties, find_ties
 from ._weights import restoring_weights
 from ..data._shapes import Shape
 from ..data._tables import take_rows
-from ..model.families import Gaussian
+from ..model.families import Family, Gaussian
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/selection.ipynb #c431e4ff
@@ -59,10 +59,10 @@ class Selection:
     def corrects(self) -> bool:
         return bool(self.tau.any())
 
-    def level(self, scores: np.ndarray) -> np.ndarray:
+    def level(self, scores: np.ndarray, family: Family | None = None) -> np.ndarray:
         """What a model must add to its free `scores` for `table`, to have the population's mean."""
         both = self.both
-        return level_for(both.sample.family, scores, both.weights, both.mean(self.tau))
+        return level_for(family or both.sample.family, scores, both.weights, both.mean(self.tau))
 
 # %% ../../nbs/bias/selection.ipynb #f03ba44d
 _SIGNIFICANT = 2.5  # standard errors: about 1%, since many things are looked at

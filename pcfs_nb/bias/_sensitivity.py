@@ -13,8 +13,9 @@ from scipy import special
 from ._mean import Mean
 from ._sample import mean_noise
 from ._selection import Selection
+from ..data._columns import as_numbers
 from ..model._rows import Rows
-from ..model.families import Family
+from ..model.families import Family, Ordinal
 
 # %% ../../nbs/bias/sensitivity.ipynb #9934b47d
 def selection_e_value(log_ratio: np.ndarray) -> np.ndarray:
@@ -35,6 +36,7 @@ def sensitivity_table(
         ratio=np.exp(estimate.clip(-600, 600)),
         e_value=selection_e_value(estimate),
         e_value_limit=selection_e_value(np.clip(0, lower, upper)),
+        **coefficients.filter(["event", "reference_class"]),
     )
 
 # %% ../../nbs/bias/sensitivity.ipynb #aebb39fd
@@ -82,11 +84,19 @@ def _all_classes(shares: np.ndarray, rows: Rows) -> np.ndarray:
 def _own_mean(rows: Rows) -> Mean:
     weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
     targets = rows.targets(rows.y)
-    return Mean(np.average(targets, 0, weights), mean_noise(targets, weights, rows.subjects))
+    return Mean(
+        np.average(targets, 0, weights), mean_noise(targets, weights, rows.subjects, rows.counts)
+    )
 
 
 def mean_table(rows: Rows, selection: Selection | None) -> pd.DataFrame:
-    own = _own_mean(rows)
+    own, grades = _own_mean(rows), None
+    if isinstance(
+        rows.family, Ordinal
+    ):  # The mean is of the grades' numbers, or their places from 1.
+        own_numbers = as_numbers(pd.Series(rows.classes))
+        grades = np.arange(1, rows.y.max() + 2) if own_numbers is None else own_numbers
+        rows = rows._replace(classes=None)
     mean, parts = own if selection is None else selection.mean, []
     variance = np.append(
         [mean.covariance.sum()] * rows.family.n_baselines, mean.covariance.diagonal()
@@ -97,6 +107,7 @@ def mean_table(rows: Rows, selection: Selection | None) -> pd.DataFrame:
         value = _mean_if(ratio, mean, rows, selection)
         if rows.classes is None:
             numbers = rows.family.decode(np.vstack([value + margin, own.value]))[:, None]
+            numbers = numbers if grades is None else np.interp(numbers, range(len(grades)), grades)
         else:
             slope = (mean.value * (1 - mean.value)).clip(1e-12)
             shares = special.expit(special.logit(value.clip(0, 1)) + margin / slope)

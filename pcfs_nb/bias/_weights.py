@@ -37,7 +37,11 @@ def _matched_to_rows(
     theirs = np.c_[both.others[:, at], density(both.others @ fitted, both.others @ tau)]
     gaps = np.c_[both.z[:, at], own[sample.rows]] - np.average(theirs, 0, both.weights)
     found, multipliers = (
-        rake(gaps, (logs - own)[sample.rows], SLACK / len(gaps)),
+        rake(
+            gaps,
+            (logs - own)[sample.rows] + np.log(sample.own(np.ones(len(logs)))),
+            SLACK / len(gaps),
+        ),
         np.zeros((len(at), 1)),
     )
     multipliers[at, 0] = found[:-1]
@@ -55,7 +59,10 @@ def restoring_weights(
     logs += (targets * shift).sum(1) / both.scores.dispersion
     if known.others is not None:
         logs = _matched_to_rows(both, values, logs, tau, shift)
-    weights = np.minimum(special.softmax(logs) * len(logs), len(logs) ** 0.5)
+    whole = both.sample.whole
+    most = whole.size**0.5 * (1 if whole.counts is None else to_host(whole.counts))
+    weights = np.minimum(special.softmax(logs) * whole.size, most)
+    weights *= len(logs) / whole.size
     if not facts.group_names:
         everyone, mean = np.ones((len(logs), 1), dtype=bool), both.mean(tau)[None]
         facts = facts._replace(group_names=["label_mean"], members=everyone, means=mean)

@@ -20,7 +20,7 @@ from ..core.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pcfs_nb.selection._results import Study
+    from pcfs_nb.selection._study import Study
     from pcfs_nb.selection.estimator import PCFS
 
 # %% ../../nbs/cli/select.ipynb #a40123d4

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ._levels import MIN_ROWS
+
 # %% ../../nbs/data/columns.ipynb #1d76573e
 USABLE = ("binary", "continuous", "categorical")
 _MIN_ROWS = 20  # in fewer rows, "every value differs" is no evidence
@@ -128,9 +130,16 @@ def as_numbers(column: pd.Series) -> np.ndarray | None:
     return None
 
 
+def _all_alike(values: pd.Series) -> bool:
+    first = str(values.iloc[0])
+    return all(str(each) == first for each in values)
+
+
 def column_kind(column: pd.Series) -> tuple[str, str]:
     """The kind of any column, and a note that explains an unusable one."""
     present = column.dropna()
+    if MIN_ROWS <= len(present) < len(column) and _all_alike(present):
+        return "binary", "one value, or missing"
     if (numbers := as_numbers(present)) is not None:
         return number_kind(numbers, column.name)
     if types.infer_dtype(present) in ("datetime64", "datetime", "date", "time", "period"):

@@ -37,6 +37,25 @@ def _centre(values: np.ndarray, weights: np.ndarray | None) -> float:
     return float(values[values < median].max() if below > above + 1e-12 else median)
 
 
+_SUMMARISED = 100_000  # counted rows; more would not move a quantile
+
+
+def _repeated(values: Any, counts: np.ndarray | None, most: int | None = None) -> Any:
+    """Each value as often as it is counted, but `most` times at most, or in proportion."""
+    if counts is None:
+        return values
+    times = counts.clip(max=most) if most else np.ceil(counts * min(_SUMMARISED / counts.sum(), 1))
+    return values.repeat(np.maximum(times, counts.clip(max=MIN_ROWS)).astype(int))
+
+
+class _Known(NamedTuple):
+    """What is known of the rows."""
+
+    shares: np.ndarray | None
+    counts: np.ndarray | None
+    subjects: np.ndarray | None
+
+
 def _too_few(name: Any) -> Recipe:
     return Recipe(name, "constant", f"it varies in fewer than {MIN_ROWS} rows")
 
@@ -62,10 +81,10 @@ def _flag_recipe(name: Any, low: Any, high: Any, counts: tuple[int, int, int]) -
     return Recipe(name, "binary", "", "number", low, high, float(high - low), **fields)
 
 
-def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None, tame: bool) -> Recipe:
-    missing = np.isnan(read_numbers(Recipe(name, ""), values, ""))
-    if n_gaps := int(missing.sum()):
-        values, weights = values[~missing], None if weights is None else weights[~missing]
+def _number_recipe(name: Any, given: np.ndarray, rows: _Known, tame: bool) -> Recipe:
+    values = _repeated(read_numbers(Recipe(name, ""), given, ""), rows.counts)
+    n_gaps = int((missing := np.isnan(values)).sum())
+    values = values[~missing] if n_gaps else values
     kind, note = number_kind(values, name)
     if kind == "binary":
         low, high = values.min().item(), values.max().item()
@@ -77,13 +96,15 @@ def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None, ta
         return Recipe(name, kind, note, set_aside=kind != "constant")
     ordered, n_given = np.sort(values), len(values)
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    if wild := find_wild(ordered[starts], np.diff(starts, append=n_given)) if tame else ():
-        usual = ~np.any([end.holds(values) for end in wild], axis=0)
-        if values[usual].min() < values[usual].max():
-            values, weights = values[usual], None if weights is None else weights[usual]
-            ordered = np.sort(values)
-        else:
-            wild = ()
+    wild = find_wild(ordered[starts], np.diff(starts, append=n_given)) if tame else ()
+    for end in wild:
+        ordered = ordered[~end.holds(ordered)]
+    if ordered[0] == ordered[-1]:
+        wild, ordered = (), np.sort(values)
+    values, weights = given, rows.shares
+    if wild or n_gaps:
+        usual = (given >= ordered[0]) & (given <= ordered[-1])
+        values, weights = given[usual], None if weights is None else weights[usual]
     centre = _centre(values, weights)
     if tame and np.count_nonzero(ordered == centre) < MIN_ROWS:
         centre = float(blurred(ordered, ordered.searchsorted(centre)))
@@ -91,7 +112,7 @@ def _number_recipe(name: Any, values: np.ndarray, weights: np.ndarray | None, ta
     centred /= (peak := float(np.abs(centred).max()))  # so that squares cannot overflow
     centred -= np.average(centred, weights=weights)
     deviation = peak * float(np.average(centred**2, weights=weights)) ** 0.5
-    summary = Usual.of(ordered, n_gaps, n_given - len(values)) if tame else None
+    summary = Usual.of(ordered, n_gaps, n_given - len(ordered)) if tame else None
     fields: dict[str, Any] = {"gaps": n_gaps > 0, "wild": wild, "usual": summary}
     return Recipe(name, kind, note, "number", centre, None, deviation or peak, 2.0, **fields)
 
@@ -121,17 +142,23 @@ def _sparse_recipe(
 _MAX_LEVELS = 50
 
 
-def _level_recipe(name: Any, column: pd.Series, subjects: np.ndarray | None) -> Recipe:
-    (kind, note), n_gaps = column_kind(column), int(column.isna().sum())
-    if kind not in (*USABLE, "constant") or n_gaps == len(column):
+def _level_recipe(name: Any, column: pd.Series, rows: _Known) -> Recipe:
+    (kind, note), subjects = column_kind(_repeated(column, rows.counts, MIN_ROWS)), rows.subjects
+    if kind not in (*USABLE, "constant") or column.isna().all():
         return Recipe(name, kind, note)
-    cells = spelled(column)
-    if variants := usual_spellings(cells.value_counts()):
-        cells = cells.replace(variants)
-    counts = cells.value_counts().sort_index()
+    cells, each = (
+        spelled(column),
+        pd.Series(1 if rows.counts is None else rows.counts, range(len(column))),
+    )
+    counts = each.groupby(cells.to_numpy()).sum()
+    if variants := usual_spellings(counts):
+        counts = each.groupby((cells := cells.replace(variants)).to_numpy()).sum()
+    n_gaps = int(each.sum() - counts.sum())
     if len(counts) == 1:
         constant = Recipe(name, *number_kind(np.zeros(1)))
-        return _presence(name, counts.index[0], (n_gaps, counts.iloc[0])) if n_gaps else constant
+        return (
+            _presence(name, counts.index[0], (n_gaps, int(counts.iloc[0]))) if n_gaps else constant
+        )
     shared = counts >= MIN_ROWS
     if subjects is not None:
         shared &= pd.Series(subjects).groupby(cells.to_numpy()).nunique() > 1
@@ -164,12 +191,12 @@ def _with_reference(name: Any, cells: Cells, n_rows: int, level: Any) -> Cells:
     """The column as a Categorical that starts with `level`."""
     column = spelled(cells.whole(n_rows).values).astype(object)
     counts = column.value_counts()
-    levels = tuple(counts.index[counts >= MIN_ROWS])
+    levels = tuple(counts.index)
     if not isinstance(cells.values, pd.Series) and len(counts) > _MAX_LEVELS:
         raise InputError(f"{name!r} holds numbers, so it has no reference level. Leave it out.")
     if (at := level_positions([level], levels, name)[0]) < 0:
         raise InputError(
-            f"The reference {level!r} is not a level of {name!r} with {MIN_ROWS} rows or more. "
+            f"The reference {level!r} is not a level of {name!r}. "
             f"Choose one of {some(map(repr, levels))}."
         )
     given = getattr(getattr(cells.values, "dtype", None), "categories", counts.index)
@@ -244,19 +271,18 @@ def _learn(
     name: Any,
     cells: Cells,
     n_rows: int,
-    shares: np.ndarray | None,
-    subjects: np.ndarray | None,
+    known: _Known,
     tame: bool,
 ) -> tuple[Recipe, list[Cells]]:
-    recipe = None
-    if cells.rows is not None:
+    recipe, shares = None, known.shares
+    if cells.rows is not None and known.counts is None:
         own = np.full(len(cells.rows), 1 / n_rows) if shares is None else shares[cells.rows]
         recipe = _sparse_recipe(name, cells.values, own, n_rows, tame)
     if isinstance(cells.values, pd.Series):
-        recipe = _level_recipe(name, cells.values, subjects)
+        recipe = _level_recipe(name, cells.values, known)
     elif recipe is None:
         cells = cells.whole(n_rows)
-        recipe = _number_recipe(name, cells.values, shares, tame)
+        recipe = _number_recipe(name, cells.values, known, tame)
     terms = replace(recipe, usual=None).terms(cells, n_rows)  # The fitted rows count as they are.
     averages = (
         values.sum(dtype=float) / n_rows
@@ -290,6 +316,7 @@ def encode_table(
     *,
     first: tuple[int, ...] = (),
     weights: np.ndarray | None = None,
+    counts: np.ndarray | None = None,
     subjects: np.ndarray | None = None,
     labels: np.ndarray | None = None,
     references: Mapping[int, Any] | None = None,
@@ -301,17 +328,26 @@ def encode_table(
     that numbers the rows class by class of `labels` is an id, whatever its name. `references` has
     some columns' reference levels, by position. With `tame`, wild values get terms of their own.
     """
-    n, shares, found = X.shape[0], None if weights is None else weights / weights.sum(), []
+    n, found = X.shape[0], []
+    known = _Known(None if weights is None else weights / weights.sum(), counts, subjects)
     for j, (name, cells) in enumerate(split_columns(X, range(X.shape[1]))):
         if references and j in references:
             cells = _with_reference(name, cells, n, references[j])
-        recipe, terms = _learn(name, cells, n, shares, subjects, tame)
+        recipe, terms = _learn(name, cells, n, known, tame)
         if (
             recipe.kind == "continuous"
             and labels is not None
             and _sorts_the_label(cells.values, labels)
         ):
             recipe, terms = Recipe(name, "identifier", "it numbers the rows", set_aside=True), []
+        if (
+            references
+            and j in references
+            and recipe.levels[:1] != tuple(cells.values.cat.categories[:1])
+        ):
+            raise InputError(
+                f"The reference of {name!r} has under {MIN_ROWS} rows. Choose another."
+            )
         found.append((_as_written(recipe, X), terms))
     seen: dict[frozenset[bytes], list[int]] = {}
     twins = {}

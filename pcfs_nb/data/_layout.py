@@ -97,26 +97,42 @@ def _find_header(head: list[Row]) -> int:
     return k
 
 # %% ../../nbs/data/layout.ipynb #000bf42d
-def _without_more_headers(head: list[Row]) -> list[Row]:
+def _without_more_headers(head: list[Row], every_row: bool) -> list[Row]:
     for count, (_, cells) in enumerate(head[:2], start=1):
         if cells and cells[0].startswith('{"ImportId":'):
             return head[count:]
-    if len(head) > 30:
-        columns = (Counter(each) for each in zip(*(row for _, row in head[1:]), strict=False))
-        few = [
-            cell not in counts and " " in cell.strip()
-            for cell, counts in zip(head[0][1], columns, strict=False)
-            if len(counts) <= len(head) / 8
-        ]
-        if len(few) > 1 and all(few):
-            raise InputError(
-                f"Row {head[0][0]} looks like a second row of column names. Give --skip-rows "
-                f"{head[0][0]} to leave it out, or --header-row if it is data."
-            )
+    if len(head) < 2:
+        return head
+    (number, first), *rest = head
+    columns = [Counter(each) for each in zip(*(row for _, row in rest), strict=False)]
+    pairs = zip(first, columns, strict=False)
+    few = [
+        cell not in seen and " " in cell.strip()
+        for cell, seen in pairs
+        if len(seen) <= len(rest) / 8
+    ]
+    units = every_row and set(_filled(first)) == {"-"} and not any("-" in seen for seen in columns)
+    if units or (len(rest) >= 30 and len(few) > 1 and all(few)):
+        raise InputError(
+            f"Row {number} looks like units, or more column names. Give --skip-rows {number} to "
+            "leave it out, or the names' --header-row if it is data."
+        )
     return head
 
 # %% ../../nbs/data/layout.ipynb #69c9bb76
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+
+def _without_padding(rows: Iterator[Row]) -> Iterator[Row]:
+    """Several empty rows at the end are a spreadsheet's padding."""
+    empty = list[Row]()
+    for row in rows:
+        if len(row[1]) > 1 and not any(map(str.strip, row[1])):
+            empty.append(row)
+        else:
+            yield from (*empty, row)
+            empty.clear()
+    yield from empty * (len(empty) == 1)
 
 
 def _without_footer(rows: Iterator[Row], width: int, every_row: bool) -> Iterator[Row]:
@@ -198,12 +214,13 @@ def find_table(
     if header_row == 0:
         head.insert(0, (0, [""] * max(len(cells) for _, cells in head)))
     (top, header), *head = head[_find_header(head) if header_row is None else 0 :]
-    head = _without_more_headers(head) if header_row is None else head
+    head = _without_more_headers(head, every_row) if header_row is None else head
 
     least = len(header) * (len(header) > 1) if every_row else float("inf")  # cells of an empty row
     below = chain(sorted(head + [row for row in empty if row[0] > top]), used)
     below = chain(row for row in below if len(row[1]) >= least or any(map(str.strip, row[1])))
-    body = _to_width(_without_footer(below, len(_filled(header)), every_row), header)
+    kept = _without_padding(below) if every_row else below
+    body = _to_width(_without_footer(kept, len(_filled(header)), every_row), header)
     names = unique_names(header)
     unnamed = {name for name, cell in zip(names, header, strict=True) if not cell.strip()}
     return Layout(names, unnamed, top, _batches(body, len(header)))

@@ -75,7 +75,9 @@ def respelled(values: Any, levels: Iterable[str], name: Any = None) -> pd.Series
             meanings[key].append(level)
     has_days, meant = any(isinstance(key, pd.Timestamp) for key in meanings), {}
     for text in new:
-        days = _days(text) if has_days and gist(text) not in meanings else ()
+        days = _days(text) if has_days and gist(text) not in meanings else set()
+        if has_days and re.fullmatch(r"\d{5}", text):  # as a spreadsheet counts days
+            days = {pd.Timestamp("1899-12-30") + pd.Timedelta(days=int(text))}
         found = sorted({level for key in (gist(text), *days) for level in meanings.get(key, ())})
         if len(found) > 1:
             raise InputError(

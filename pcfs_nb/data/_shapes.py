@@ -95,7 +95,7 @@ def curve_factor(column: int, x: np.ndarray) -> Factor:
 
     knots, places = _knots(x)
     hats, widths = Factor(column, (), np.eye(len(knots)), knots).values(x[:, None]), np.diff(places)
-    gram = hats.T @ hats / len(x)
+    gram = (hats.T @ hats + np.eye(len(knots)) / 100) / len(x)  # A knot may have no row.
     bends = np.diff(np.diff(np.eye(len(knots)), axis=0) / widths[:, None], axis=0)
     bends /= np.sqrt(widths[1:] + widths[:-1])[:, None]
     if np.corrcoef(knots, places)[0, 1] < 0.995:  # the straight term's own bends are free

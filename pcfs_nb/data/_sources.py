@@ -24,8 +24,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import chardet
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
+from clevercsv import Detector
 from python_calamine import CalamineSheet, SheetVisibleEnum, load_workbook
 
 from ..core._files import PathLike
@@ -141,8 +140,9 @@ def find_encoding(stream: IO[bytes]) -> str:
 def text_lines(stream: IO[bytes], encoding: str) -> Iterator[str]:
     """The lines, without the marks that some programs put at the ends of a file."""
     try:
-        for line in io.TextIOWrapper(stream, encoding):
-            yield line.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+        with io.TextIOWrapper(stream, encoding) as text:
+            for line in text:
+                yield line.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
     except LookupError:
         raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
@@ -153,16 +153,12 @@ def find_separator(text: str) -> str:
     """The character that parts the cells of `text`."""
     if stated := re.match(r'"?sep=(.)"?\s*\n', text):
         return stated[1]
-    lines = [line for line in text[: 2**20].split("\n") if line.strip()]
-    lines = lines[: max(3, min(100, text.count("\n", 0, 2**16)))]  # fewer of a wide table
-    sample = "\n".join(lines)
-    dialects = [SimpleDialect(mark, '"', "") for mark in "\t;|," if mark in sample]
-    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    # A mark that parts no row, being always inside quotes, scores a thousandth for each.
-    least = len(lines) / 500
-    found = {str(mark.delimiter): each.Q or 0 for mark, each in scores.items() if least < each.P}
+    lines = [line for line in text[: 2**16].split("\n") if line.strip()]  # under csv's limit
+    quoted = itertools.accumulate(line.count('"') for line in lines[:100])
+    lines = lines[: max((k for k, count in enumerate(quoted, 1) if count % 2 == 0), default=100)]
+    found = Detector().detect("\n".join(lines), delimiters=list(",;\t|"))
     spaced = len(lines) > 1 and all(" " in line.strip() for line in lines)
-    return max(found, key=found.__getitem__, default=" " if spaced else ",")
+    return (found and found.delimiter) or (" " if spaced else ",")
 
 # %% ../../nbs/data/sources.ipynb #f7eebf68
 def text_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

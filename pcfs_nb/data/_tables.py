@@ -37,7 +37,9 @@ def check_labels(y: Any, n_rows: int) -> pd.Series:
     """`y` as a Series with a finite value for each row."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None. Pass the labels.")
-    labels = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(np.asarray(y), warn=True))
+    is_pandas = isinstance(y, pd.Series | pd.Categorical)
+    labels = pd.Series(y if is_pandas else column_or_1d(np.asarray(y), warn=True))
+    labels.attrs = getattr(y, "attrs", {})
     if len(labels) != n_rows:
         raise InputError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(labels)} "
@@ -151,8 +153,8 @@ def column_positions(wanted: Any, names: Sequence[Any], setting: str) -> tuple[i
 
 
 def take_rows(table: Any, rows: np.ndarray) -> Any:
-    """The rows at these increasing positions."""
-    if len(rows) == table.shape[0]:
+    """The rows at these positions."""
+    if np.array_equal(rows, np.arange(table.shape[0])):
         return table
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 

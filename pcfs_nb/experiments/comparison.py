@@ -26,9 +26,10 @@ from ..data._tables import as_table, take_rows
 from ..model._newton import cross_validated_ridge
 from ..model._penalised import Loss, cross_validated_penalty
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
+from ..model.families import Family
 from ..selection import _wording as wording
 from ..selection._assumptions import population_doubts
-from ..selection._results import Study, column_names
+from ..selection._study import Study
 from ..selection.corrected import _select_alone
 from ..selection.estimator import PCFS
 from ..selection.predictors import as_model, fit_model
@@ -47,7 +48,8 @@ def _boosting(study: Study, seed: int) -> _Model:
     rows, encoder = study.rows, study.encoded.encoder
     kind = HistGradientBoostingRegressor if rows.classes is None else HistGradientBoostingClassifier
     weights = None if rows.weights is None else rows.weights / rows.weights.mean()
-    model = kind(early_stopping=False, random_state=seed).fit(
+    loss = {"loss": "poisson"} if rows.task == "count" else {}
+    model = kind(early_stopping=False, random_state=seed, **loss).fit(
         _dense(study.encoded.values), rows.y, weights
     )
     predict = model.predict if rows.classes is None else model.predict_proba
@@ -55,7 +57,7 @@ def _boosting(study: Study, seed: int) -> _Model:
 
 
 def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
-    problem = study.for_folds
+    problem = study.problem
     if not problem.x.n_columns:
         raise InputError(
             "No column of X is usable as a feature. PCFS().fit(X, y).summary() says why."
@@ -71,9 +73,14 @@ def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
     yield "boosting", _boosting(study, seed)
 
 # %% ../../nbs/experiments/comparison.ipynb #51cb47a8
-def _score(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
+def _score(
+    y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None, *, graded: bool = False
+) -> float:
     if y.min() == y.max():
         return np.nan
+    if graded:
+        above = ((y >= k, predicted[:, k:].sum(1)) for k in np.unique(y)[1:])
+        return float(np.mean([roc_auc_score(*each, sample_weight=weights) for each in above]))
     if predicted.ndim == 1:
         return float(r2_score(y, predicted, sample_weight=weights))
     return float(
@@ -90,6 +97,7 @@ _MAX_FITS = 20
 class _Split:
     table: Any
     rows: Rows
+    task: str | Family
     places: np.ndarray  # each row's environment or fold
     are_environments: bool
     population: Any
@@ -110,24 +118,16 @@ class _Split:
                 "environments that differ in their subjects and share their labels, or leave "
                 "them out."
             )
-        y, weights, groups = (
-            None if each is None else each[train]
-            for each in (rows.labels, rows.weights, rows.subjects)
-        )
-        selector = PCFS(task=rows.task, device=self.device, random_state=self.seed)
+        selector = PCFS(task=self.task, device=self.device, random_state=self.seed)
         counts = np.unique(self.places[train], return_counts=True)[1]
         sites = (
             self.places[train]
             if self.are_environments and len(counts) > 1 and np.median(counts) >= 3
             else None
         )
-        study = selector._fit(
-            take_rows(self.table, train),
-            y,
-            sample_weight=weights,
-            groups=groups,
-            environments=sites,
-            population=self.population,
+        evidence = {"environments": sites, "population": self.population}
+        study = selector._run(
+            take_rows(self.table, train), **rows.take(train).arguments(), **evidence
         )
         found: dict[tuple[str, Any], float] = {}
         for name, model in islice(_models(study, self.seed), self.n_models):
@@ -140,11 +140,14 @@ class _Split:
                         np.asarray(study.rows.classes)[:, None] == rows.classes
                     )
                 found[name, place] = _score(
-                    rows.y[at], predicted, None if self.scored is None else self.scored[at]
+                    rows.y[at],
+                    predicted,
+                    None if self.scored is None else self.scored[at],
+                    graded=rows.task == "ordinal",
                 )
         return found, [
             *wording.data_doubts(rows, study.repeats),
-            *population_doubts(study.selection, column_names(study)),
+            *population_doubts(study.selection, study.names),
         ]
 
 
@@ -184,7 +187,10 @@ def compare(
     population: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
-    task: str = "auto",
+    strata: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
+    task: str | Family = "auto",
     peers: bool = True,
     n_folds: int = 5,
     n_jobs: int | None = None,
@@ -196,14 +202,15 @@ def compare(
 
     Parameters
     ----------
-    X, y, sample_weight, groups, population
+    X, y, sample_weight, groups, strata, counts, exposure, population
         As for `PCFS.fit`. Only our predictor is fitted with the population. If that corrects
         anything, every method is scored on held-out rows that are weighted to stand for it. Those
         scores take the correction to be right.
     environments : array of shape (n_rows,), optional
         Each row's site, year or experiment. Each is held out in turn, and our predictor is told
         the others.
-    task : {"auto", "classification", "regression"}
+    task : str or Family
+        As for `PCFS`. A count is scored as a rate, and grades by how well they are ranked.
     peers : bool
         Without them, only our predictor is scored: on all its columns, and on the kept ones.
     n_folds : int
@@ -221,17 +228,15 @@ def compare(
         used (`n_columns`), and then its score in each environment or fold. `attrs["metric"]` is
         "AUC" or "R²"; higher is better. `attrs["weighted"]` is whether they are for the population.
     """
-    if not isinstance(task, str):
-        raise InputError(
-            "compare has no peers for a Family. Use task='classification' or 'regression'."
-        )
     table, rng = as_table(X), numpy_rng(random_state)
-    rows = read_rows(y, table.shape[0], task, sample_weight, groups)
+    about = {"strata": strata, "counts": counts, "exposure": exposure}
+    rows = read_rows(y, table.shape[0], task, sample_weight, groups, **about).one_by_one()
     places, names = _places(rows, environments, n_folds, rng)
     restoring = None if population is None else _restoring_weights(table, rows, population)
     split = _Split(
         take_rows(table, rows.used),
         rows,
+        rows.setting(task),
         places,
         environments is not None,
         population,

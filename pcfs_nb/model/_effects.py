@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['LEVEL', 'column_sizes', 'wald_p_values', 'Effects', 'lasso_effects', 'backward_tests', 'choose', 'shrinkage',
-           'coefficient_table']
+           'coefficient_table', 'naming']
 
 # %% ../../nbs/model/effects.ipynb #48ad30f8
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,16 @@ from scipy import special, stats
 from torch import Tensor
 
 from ..core._devices import Matrix
-from ._covariance import Design, Local, degrees_of_freedom, sandwich, to_host
+from pcfs_nb.model._covariance import (
+    Design,
+    Local,
+    degrees_of_freedom,
+    gradient_noise,
+    sandwich,
+    to_host,
+)
 from ._penalised import Fit, residuals_of, scores_of
-from .families import Family
+from .families import Family, Ordinal
 from .problem import Problem
 
 # %% ../../nbs/model/effects.ipynb #9fc42e37
@@ -57,6 +65,10 @@ class Effects:
     inverse_curvature: np.ndarray
     df: float
     looks: Mapping[int, float] = field(default_factory=dict)  # see `Shape`
+
+    @cached_property
+    def curvature(self) -> np.ndarray:
+        return np.linalg.inv(self.inverse_curvature)
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The columns that have coefficients, their Wald statistics and their numbers of terms."""
@@ -110,7 +122,7 @@ def _ranked_sizes(problem: Problem, fit: Fit) -> pd.Series:
 def _worth_testing(problem: Problem, sizes: pd.Series) -> pd.Index:
     counts = np.bincount(problem.owner)[sizes.index]
     wanted = max(100, counts[sizes != 0].sum())
-    room = min(problem.x.n_rows // 2, 500, int((1e6 / problem.family.n_scores) ** 0.5))
+    room = min(problem.size // 2, 500, int((1e6 / problem.family.n_scores) ** 0.5))
     return sizes.index[: max(1, (counts.cumsum() <= min(wanted, room)).sum())]
 
 
@@ -127,7 +139,8 @@ def lasso_effects(problem: Problem, fit: Fit, *, test: bool) -> Effects:
     for k in range(problem.family.n_scores):
         local = Local(design, scores, slice(k, k + 1))
         gradient, hessian = local.slopes()
-        inverse, covariance = sandwich(local, hessian, prior=0.01 + 1e-5 * hessian[-1, -1])
+        prior = 0.01 + 1e-5 * hessian[-1, -1]
+        inverse, covariance = sandwich(hessian, gradient_noise(local, hessian, prior), prior)
         estimate = shrunk[:, k] - (inverse @ gradient)[:-1] / design.spread
         added = (
             0
@@ -222,16 +235,28 @@ def coefficient_table(
         table.insert(0, "class", np.repeat(classes[1:], len(terms)))
     statistic, factor, inner, outer = shrunk.loc[effects.owner].to_numpy().T
     along = np.minimum(estimate**2 / statistic.clip(1e-300), variance)
-    below, above = np.where(estimate > 0, [inner, outer], [outer, inner])
+    inward, outward = (np.sqrt(variance + along * (each**2 - 1)) for each in (inner, outer))
+    below, above = np.where(estimate > 0, [inward, outward], [outward, inward])
     reach, scale = stats.t.ppf(0.975, effects.df), family.unit / table["unit"].to_numpy(dtype=float)
     table = table.drop(columns=["owner", "unit"]).assign(
         coefficient=scale * factor * estimate,
-        lower=scale * (factor * estimate - reach * np.sqrt(variance + along * (below**2 - 1))),
-        upper=scale * (factor * estimate + reach * np.sqrt(variance + along * (above**2 - 1))),
-        p_value=wald_p_values(estimate**2 / variance.clip(1e-300), np.ones(1), effects.df),
+        lower=scale * (factor * estimate - reach * below),
+        upper=scale * (factor * estimate + reach * above),
+        p_value=wald_p_values(
+            (factor * estimate / inward.clip(1e-150)) ** 2, np.ones(1), effects.df
+        ),
     )
     if family.ratio:
         with np.errstate(over="ignore"):
             for suffix, source in {"": "coefficient", "_lower": "lower", "_upper": "upper"}.items():
                 table[family.ratio + suffix] = np.exp(table[source])
-    return table
+    return table.assign(standard_error=scale * inward, **naming(classes, family))
+
+
+def naming(classes: np.ndarray | None, family: Family) -> dict[str, Any]:
+    """The columns that say what a table's odds are of."""
+    if classes is None:
+        return {}
+    if isinstance(family, Ordinal):
+        return {"event": "the next grade up"}
+    return {"event": classes[1]} if len(classes) == 2 else {"reference_class": classes[0]}

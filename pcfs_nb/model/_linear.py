@@ -55,24 +55,22 @@ def _gentler(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(first * second > 0, np.sign(first) * np.minimum(abs(first), abs(second)), 0)
 
 
+def _dense(values: Any) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else values
+
+# %% ../../nbs/model/linear.ipynb #79d9e190
 @dataclass(frozen=True, eq=False)
 class Fallback:
-    """Of a model saved in format 2, which fades into a straight one for unfamiliar rows."""
+    """A model without pairs, and how to tell the rows that need it."""
 
-    coefficients: np.ndarray
+    coefficients: np.ndarray  # of the leading terms
     intercept: np.ndarray
     terms: np.ndarray
     centre: np.ndarray
-    whitening: np.ndarray
+    whitening: np.ndarray  # scaled so that h is 1 at the edge of the familiar
 
-    def blend(self, x: Any, scores: np.ndarray) -> np.ndarray:
-        straight, z = x @ self.coefficients + self.intercept, _dense(x[:, self.terms]) - self.centre
-        trust = (2 - ((z @ self.whitening) ** 2).sum(1, keepdims=True)).clip(0, 1)
-        return straight + trust * (scores - straight)
-
-
-def _dense(values: Any) -> np.ndarray:
-    return values.toarray() if hasattr(values, "toarray") else values
+    def trust(self, z: np.ndarray) -> np.ndarray:
+        return (2 - (((z - self.centre) @ self.whitening) ** 2).sum(1, keepdims=True)).clip(0, 1)
 
 # %% ../../nbs/model/linear.ipynb #20416823
 def batches(table: Any, width: int) -> Iterator[Any]:
@@ -112,26 +110,43 @@ class LinearModel:
 
     def _scores(self, table: Any) -> np.ndarray:
         x = replace(self.encoder, shapes=()).transform(table)
-        scores = x @ self.coefficients[: x.shape[1]] + self.intercept
         if not self.encoder.shapes:
-            return scores
+            return x @ self.coefficients + self.intercept
         starts = np.cumsum([0, *(len(recipe.describe()) for recipe in self.encoder.recipes)])
-        columns = {j for shape in self.encoder.shapes for j in shape.columns}
+        columns = sorted({j for shape in self.encoder.shapes for j in shape.columns})
         terms = {j: _dense(x[:, starts[j] : starts[j + 1]]).astype(float) for j in columns}
         beyond = {}
         for j, (low, *_, high), _ in self.edges:
             beyond[j] = terms[j][:, 0] - terms[j][:, 0].clip(low, high)
             terms[j][:, 0] -= beyond[j]
-        scores += (shaped := self._shaped(terms, x.shape[1]))
-        for j, knots, straight in self.edges:
-            at, own = np.flatnonzero(beyond[j]), self.coefficients[starts[j]]
-            moved = {k: each[at] for k, each in terms.items()}
-            step = np.where(beyond[j][at] > 0, knots[2], knots[1]) - moved[j][:, 0]
-            moved[j][:, 0] += step
-            inside = own + (self._shaped(moved, x.shape[1]) - shaped[at]) / step[:, None]
-            scores[at] += beyond[j][at, None] * (_gentler(inside, np.array(straight)) - own)
-        return scores if self.fallback is None else self.fallback.blend(x, scores)
 
-    def _shaped(self, terms: dict[int, np.ndarray], start: int) -> np.ndarray:
-        values = np.hstack([shape.values(terms.__getitem__) for shape in self.encoder.shapes])
-        return values @ self.coefficients[start:]
+        def scores(coefficients: np.ndarray) -> np.ndarray:
+            coefficients = np.pad(
+                coefficients, ((0, len(self.coefficients) - len(coefficients)), (0, 0))
+            )
+            own, others = np.split(coefficients, starts[-1:])
+            total = x @ own + (shaped := self._shaped(terms) @ others)
+            for j, knots, straight in self.edges:
+                at, slope = np.flatnonzero(beyond[j]), own[starts[j]]
+                moved = {k: each[at] for k, each in terms.items()}
+                step = np.where(beyond[j][at] > 0, knots[2], knots[1]) - moved[j][:, 0]
+                moved[j][:, 0] += step
+                inside = slope + (self._shaped(moved) @ others - shaped[at]) / step[:, None]
+                total[at] += beyond[j][at, None] * (_gentler(inside, np.array(straight)) - slope)
+            return total
+
+        whole = scores(self.coefficients) + self.intercept
+        if (other := self.fallback) is None:
+            return whole
+        trust = other.trust(
+            np.stack([terms[j][:, 0] for j in starts.searchsorted(other.terms, "right") - 1], 1)
+        )
+        return trust * whole + (1 - trust) * (scores(other.coefficients) + other.intercept)
+
+    def _shaped(self, terms: dict[int, np.ndarray]) -> np.ndarray:
+        return np.hstack([shape.values(terms.__getitem__) for shape in self.encoder.shapes])
+
+    def moved(self, level: np.ndarray) -> "LinearModel":
+        """The model with `level` added to its scores."""
+        other = self.fallback and replace(self.fallback, intercept=self.fallback.intercept + level)
+        return replace(self, intercept=self.intercept + level, fallback=other)

@@ -8,6 +8,7 @@ __all__ = ['N_FOLDS', 'Solver', 'Solution', 'minimize', 'Fit', 'scores_of', 'res
 
 # %% ../../nbs/model/penalised.ipynb #f1bc6c4d
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -98,12 +99,12 @@ def scores_of(problem: Problem, fit: Fit) -> Tensor:
 def residuals_of(problem: Problem, fit: Fit) -> Tensor:
     """Each row's gradient in its scores, times its share of the weight."""
     errors = problem.family.mean(scores_of(problem, fit)) - problem.family.targets(problem.y)
-    return errors * problem.weights[:, None] / problem.x.n_rows
+    return errors * problem.weights[:, None] / problem.size
 
 
 def null_fit(problem: Problem) -> Fit:
     """The best model that uses no column, if there is no offset."""
-    mean = (problem.weights[:, None] * problem.family.targets(problem.y)).mean(0, keepdim=True)
+    mean = (problem.weights / problem.size)[None] @ problem.family.targets(problem.y)
     return Fit(mean.new_zeros(problem.x.n_columns, mean.shape[1]), problem.family.link(mean)[0])
 
 # %% ../../nbs/model/penalised.ipynb #26784b08
@@ -111,7 +112,7 @@ class Loss:
     """The mean loss as a function of θ, which has a row for each term and a last intercept."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.shares = problem, problem.weights / problem.x.n_rows
+        self.problem, self.shares = problem, problem.weights / problem.size
         self.targets = problem.family.targets(problem.y)
         self.mean, spread = problem.x.moments(problem.weights)
         # A column that is constant on the weighted rows gets coefficient 0.
@@ -172,12 +173,12 @@ def noise_penalty(problem: Problem, level: float, max_iter: int) -> tuple[Tensor
 
     def penalty(fit: Fit) -> Tensor:
         residuals = residuals_of(problem, fit)
+        by_row = replace(problem, subjects=None).by_subject
         if problem.surveyed or problem.subjects is not None:
-            noise = torch.maximum(residuals.norm(dim=0), problem.by_subject(residuals).norm(dim=0))
+            noise = torch.maximum(*(f(residuals).norm(dim=0) for f in (by_row, problem.by_subject)))
         else:  # weights that ignore the label say nothing of the residuals, which can be pooled
-            noise = (residuals.square() / loss.shares[:, None].clamp(min=1e-30)).sum(
-                0
-            ).sqrt() * loss.shares.norm()
+            squares = residuals.square() / loss.shares[:, None].clamp(min=1e-30)
+            noise = squares.sum(0).sqrt() * by_row(loss.shares).norm()
         return float(-special.ndtri(level / 2) / 2) * noise * loss.spread
 
     rough = loss.solve(penalty(null_fit(problem)), tolerance=1e-3, max_iter=max_iter)
@@ -195,11 +196,17 @@ def best_strength(
     solver: Callable[[Problem], Solver],
 ) -> tuple[float, float]:
     """The lowest held-out loss and its strength. `solver(problem)(strength, start)` is a fit."""
-    held_out = [torch.tensor(folds == k, device=problem.x.device) for k in np.unique(folds)]
-    solvers = [solver(problem.weighted(problem.weights * ~held)) for held in held_out]
+    shares = (folds[:, None] == np.unique(folds)).astype(float)
+    if problem.counts is not None and problem.subjects is None:  # Each cell is dealt out.
+        counts = problem.counts.cpu().numpy().astype(np.int64)
+        shares = (
+            np.random.default_rng(0).multinomial(counts, [1 / N_FOLDS] * N_FOLDS) / counts[:, None]
+        )
+    held_out = [problem.weights.new_tensor(each) for each in shares.T]
+    solvers = [solver(problem.weighted(problem.weights * (1 - held))) for held in held_out]
     if problem.family.exact_variance:  # a class that no training row has cannot be scored
-        seen = (np.isin(problem.strata, problem.strata[folds != k]) for k in np.unique(folds))
-        held_out = [held & held.new_tensor(each) for held, each in zip(held_out, seen, strict=True)]
+        seen = (np.isin(problem.strata, problem.strata[each < 1]) for each in shares.T)
+        held_out = [held * held.new_tensor(each) for held, each in zip(held_out, seen, strict=True)]
     fits: list[Fit | None] = [None] * len(solvers)
     tried = []
     for strength in strengths:

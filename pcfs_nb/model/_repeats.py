@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse import csgraph
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.neighbors import radius_neighbors_graph
 
 from ..data._columns import is_id_name
 from ..data._fitting import Encoded
@@ -55,6 +58,37 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
             sums += np.roll(column, shift).view(np.uint32) * salt
     return pd.factorize(sums)[0]
 
+# %% ../../nbs/model/repeats.ipynb #c04dd029
+_NEAR_ROWS, _MEASURED = (
+    20_000,
+    20,
+)  # the most rows to compare in pairs; a measurement's distinct values
+
+
+def _nearest(z: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    squares = euclidean_distances(z[probes], z, squared=True)
+    squares[np.arange(len(probes)), probes] = np.inf
+    return squares.min(1) ** 0.5
+
+
+def _near_copies(encoded: Encoded, order: np.ndarray) -> np.ndarray | None:
+    if not 5 * _MEASURED <= (n := len(order)) <= _NEAR_ROWS or sparse.issparse(encoded.values):
+        return None
+    numeric = [j for j, column in enumerate(encoded.columns) if column.kind == "continuous"]
+    z = encoded.values[:, encoded.owner.searchsorted(numeric[:100])][order]
+    z = z[:, (np.diff(np.sort(z[:: n // 200 + 1], axis=0), axis=0) > 0).sum(0) > _MEASURED]
+    if not 3 <= z.shape[1] < n / 4:
+        return None
+    sizes, directions = np.linalg.eigh(np.cov(z.T))
+    z = (z - z.mean(0)) @ (directions / (sizes + 0.05 * sizes.mean()) ** 0.5).astype(np.float32)
+    rng, probes = np.random.default_rng(0), np.linspace(0, n - 1, 100).astype(int)
+    by_chance = _nearest(rng.permuted(z, axis=0), probes)
+    if np.median(_nearest(z, probes)) > 0.6 * np.median(by_chance):
+        return None
+    graph = radius_neighbors_graph(z, np.quantile(by_chance, 0.03) or 1e-6)
+    codes = csgraph.connected_components(graph, directed=False)[1][order.argsort()]
+    return codes if codes.max() < 0.75 * n and np.bincount(codes).max() < n / 10 else None
+
 # %% ../../nbs/model/repeats.ipynb #e3b6f218
 _LOOKED_AT = 5000  # rows, when a column is tried as a subject's key
 
@@ -82,7 +116,7 @@ class Repeats(NamedTuple):
 _Test = Callable[[_Luck], bool]
 
 
-def _candidates(table: Any, encoded: Encoded, y: np.ndarray) -> Iterator[tuple[Repeats, _Test]]:
+def _candidates(table: Any, encoded: Encoded, problem: Problem) -> Iterator[tuple[Repeats, _Test]]:
     if not encoded.terms:
         return
     codes = _row_codes(encoded)
@@ -92,30 +126,31 @@ def _candidates(table: Any, encoded: Encoded, y: np.ndarray) -> Iterator[tuple[R
             by_chance > 0.9 * len(codes),
             by_chance > max(len(codes) / 2, 3 * codes.max()),
         )
-        if fine and pd.Series(y).groupby(codes).nunique().max() == 1:
+        if fine and pd.Series(to_host(problem.y)).groupby(codes).nunique().max() == 1:
             yield Repeats(codes, None, certain=True), lambda _: True
         if fine or coarse:
             yield (
                 Repeats(codes, None),
                 lambda luck: luck.correlation > 0.5 or (fine and luck.design_effect > _HARMFUL),
             )
-    if sparse.issparse(table) or len(encoded.columns) > 500:
-        return
-    frame, values = pd.DataFrame(table, copy=False), encoded.values[:_LOOKED_AT]
-    for j, (name, kind, _) in enumerate(encoded.columns):
+    narrow = not sparse.issparse(table) and len(encoded.columns) <= 500
+    frame, values = pd.DataFrame(table if narrow else None, copy=False), encoded.values[:_LOOKED_AT]
+    for j, (name, kind, _) in enumerate(encoded.columns if narrow else ()):
         could_be = kind in ("continuous", "categorical", "identifier")
         if could_be and _is_key(frame.iloc[:, j], values, encoded.owner, j):
-            codes = pd.factorize(frame.iloc[:, j], use_na_sentinel=False)[0]
-            yield (
-                Repeats(codes, name),
-                lambda luck: luck.design_effect > _HARMFUL and luck.z > _SURE,
-            )
+            yield Repeats(pd.factorize(frame.iloc[:, j], use_na_sentinel=False)[0], name), _harmful
+    if (near := _near_copies(encoded, problem._order)) is not None:
+        yield Repeats(near, None), _harmful
+
+
+def _harmful(luck: _Luck) -> bool:
+    return luck.design_effect > _HARMFUL and luck.z > _SURE
 
 
 def find_repeats(table: Any, encoded: Encoded, problem: Problem) -> Repeats | None:
     """The first plain grouping of the rows within which a lasso's residuals agree."""
     residuals = None
-    for repeats, test in _candidates(table, encoded, to_host(problem.y)):
+    for repeats, test in _candidates(table, encoded, problem):
         if residuals is None:
             residuals = to_host(residuals_of(problem, noise_penalty(problem, 0.05, 200)[1]))
             # A label that the columns give away leaves only the lasso's own shrinkage.

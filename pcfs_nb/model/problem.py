@@ -21,7 +21,8 @@ from ..core.errors import InputError
 from ..data._fitting import Encoded, encode_table
 from ..data._shapes import Shape
 from ..data._tables import as_table, max_classes, take_rows
-from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
+from ._label import class_family
+from ._rows import Rows, check_weights, deal_folds, read_rows
 from .families import Family, Gaussian
 
 # %% ../../nbs/model/problem.ipynb #721d3a2a
@@ -39,7 +40,7 @@ class Problem:
         Class codes, or the numbers as the family encodes them.
     family : Family
     weights : tensor of shape (n_rows,)
-        With mean 1.
+        With mean 1; or with `counts`, adding up to `size`.
     subjects : ndarray of shape (n_rows,) or None
         Codes from 0, if some subject has several rows.
     surveyed : bool
@@ -50,6 +51,10 @@ class Problem:
         What the offset's uncertainty adds to the variance of each coefficient.
     shapes : mapping
         Curves and pairs, each by the position that owns its terms. These follow the columns'.
+    counts : tensor of shape (n_rows,) or None
+        How many like rows each stands for. `weights` includes them.
+    survey_strata : ndarray of shape (n_rows,) or None
+        Codes from 0 of the strata within which the subjects were drawn.
     """
 
     x: Matrix
@@ -62,6 +67,17 @@ class Problem:
     offset: Tensor | None = None
     offset_variance: np.ndarray | None = None
     shapes: Mapping[int, Shape] = field(default_factory=dict)
+    counts: Tensor | None = None
+    survey_strata: np.ndarray | None = None
+
+    @cached_property
+    def size(self) -> float:
+        """The number of rows, each as often as it is counted."""
+        return self.x.n_rows if self.counts is None else float(self.counts.cpu().double().sum())
+
+    @property
+    def n_subjects(self) -> float:
+        return self.size if self.subjects is None else self.subjects.max() + 1
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -77,12 +93,12 @@ class Problem:
     def effective_size(self) -> float:
         """How many equally weighted subjects would be as informative, if each were one row."""
         totals = self.by_subject(self.weights).cpu().double()
-        return float(totals.sum() ** 2 / totals.square().sum())
+        return float(self.weights.cpu().double().sum() ** 2 / totals.square().sum())
 
     @cached_property
     def _association(self) -> Tensor:
         """Each term's largest correlation with a target."""
-        targets, shares = self.family.targets(self.y), self.weights / self.x.n_rows
+        targets, shares = self.family.targets(self.y), self.weights / self.size
         targets = targets - shares @ targets
         slopes = self.x.transposed_times(shares[:, None] * targets / (shares @ targets**2).sqrt())
         return (slopes.abs().amax(1) / self.x.moments(self.weights)[1]).nan_to_num(0, 0, 0)
@@ -131,9 +147,16 @@ class Problem:
         )
 
     def by_subject(self, values: Tensor) -> Tensor:
-        """`values`, which has a row for each row, summed within subjects."""
+        """`values`, which has a row for each row, summed within subjects.
+
+        A counted row's total is scaled so that its square is the sum of its subjects' squares.
+        """
         if self.subjects is None:
-            return values
+            return (
+                values
+                if self.counts is None
+                else (values.movedim(0, -1) / self.counts.sqrt()).movedim(-1, 0)
+            )
         codes = torch.tensor(self.subjects, device=values.device)
         return sums_by(values, codes, self.subjects.max() + 1)
 
@@ -149,20 +172,29 @@ class Problem:
 
     def rows(self, index: np.ndarray) -> "Problem":
         """The problem with these rows alone."""
-        subjects = (
-            None
-            if self.subjects is None
-            else np.unique(self.subjects[index], return_inverse=True)[1]
-        )
+        return self._rows(index, None if self.counts is None else self.counts[index])
+
+    def _sample(self, index: np.ndarray) -> "Problem":
+        """These rows, each standing for one. A counted row may come several times."""
+        if self.counts is None:
+            return self if len(index) == self.x.n_rows else self.rows(index)
+        return replace(self, weights=self.weights / self.counts)._rows(index, None)
+
+    def _rows(self, index: np.ndarray, counts: Tensor | None) -> "Problem":
+        codes: dict[str, Any] = {
+            name: np.unique(each[index], return_inverse=True)[1]
+            for name in ("subjects", "survey_strata")
+            if (each := getattr(self, name)) is not None
+        }
         offset = None if self.offset is None else self.offset[index]
         part = replace(
-            self, x=self.x.rows(index), y=self.y[index], subjects=subjects, offset=offset
+            self, x=self.x.rows(index), y=self.y[index], offset=offset, counts=counts, **codes
         )
         return part.weighted(self.weights[index])
 
     def weighted(self, weights: Tensor) -> "Problem":
         """The problem with these weights in place of its own."""
-        return replace(self, weights=weights / weights.mean())
+        return replace(self, weights=weights / weights.mean() * (self.size / self.x.n_rows))
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
         """A fold for each row, with like labels spread evenly and each subject kept whole."""
@@ -172,22 +204,23 @@ class Problem:
 def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
     """`table` has the rows that count."""
     labels = None if rows.classes is None else rows.y
-    known: dict[str, Any] = {"weights": rows.weights, "subjects": rows.subjects, "labels": labels}
-    return encode_table(table, tame=True, **known, **options)
+    known = {"weights": rows.weights, "counts": rows.counts, "subjects": rows.subjects}
+    return encode_table(table, tame=True, labels=labels, **known, **options)
 
 
 def _assemble(encoded: Encoded, rows: Rows, device: Device, workspace: int = WORKSPACE) -> Problem:
     x = as_matrix(encoded.values, device, workspace)
     weights = np.ones(x.n_rows) if rows.weights is None else rows.weights / rows.weights.mean()
-    y = rows.family.encode(rows.y).to(x.device)
     return Problem(
         x,
         encoded.owner,
-        y,
+        rows.family.encode(rows.y).to(x.device),
         rows.family,
-        as_vector(weights, x, "sample_weight"),
+        as_vector(weights * (1 if rows.counts is None else rows.counts.mean()), x, "sample_weight"),
         rows.subjects,
-        rows.weights is not None,
+        rows.survey is not None or rows.exposure is not None,
+        counts=None if rows.counts is None else as_vector(rows.counts, x, "counts"),
+        survey_strata=rows.strata,
     )
 
 
@@ -206,7 +239,7 @@ def make_problem(
     ----------
     X, y, sample_weight, groups
         As for `PCFS.fit`. Rows of weight 0 are left out.
-    task : "auto", "classification", "regression" or Family
+    task : str or Family
     device : str or torch.device
 
     Returns

@@ -101,7 +101,6 @@ def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
     involved = [*table["column"], *(name for pair in pairs.values() for name in pair)]
     steps, flags = fit.profile.steps(involved) if fit.profile else {}, two_values(fit.selector)
-    spelled = getattr(fit.profile and fit.profile.table, "attrs", {}).get("spelled", {})
 
     def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
         if column in pairs:
@@ -115,10 +114,6 @@ def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         if pd.isna(against):
             step = 1.0 if rest else steps.get(column, 1.0)
             return str(column), f"{rest} per {step:g} more".strip(), f"{step:g} less", step
-        if column in spelled and against in ("0", "False"):
-            no, yes = spelled[column]
-            return f"{column}, against {no}", rest or yes, no, 1.0
-        against = {"False": "no"}.get(against, against) if "False" not in term else against
         return f"{column}, against {against}", rest or flags.get(column, ["yes"])[0], against, 1.0
 
     described = [describe(*row) for row in table[["column", "term", "reference"]].to_numpy()]

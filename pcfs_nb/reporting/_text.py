@@ -105,6 +105,13 @@ def effect_scale(selector: Any, target: str = "the label") -> str:
     return f"the log-odds of {label}"
 
 
+def _opposite(no: str) -> str:
+    """The other value of a flag, in the same letter case."""
+    if (yes := {"false": "true", "no": "yes"}.get(no.lower())) is None:
+        return f"{float(no) + 1:g}"
+    return yes.upper() if no.isupper() else yes.title() if no.istitle() else yes
+
+
 def two_values(selector: Any) -> dict[Any, tuple[str, str]]:
     """For each kept two-valued column, the value that its effect is for and the one against."""
     if not selector._coefficients:
@@ -119,9 +126,7 @@ def two_values(selector: Any) -> dict[Any, tuple[str, str]]:
         elif term != str(name):
             found[name] = term.removeprefix(str(name)).removeprefix(" = ").strip(), against
         else:
-            found[name] = (
-                ("yes", "no") if against == "False" else (f"{float(against) + 1:g}", against)
-            )
+            found[name] = _opposite(against), against
     return found
 
 # %% ../../nbs/reporting/text.ipynb #1fc37c19

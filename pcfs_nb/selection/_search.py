@@ -350,7 +350,7 @@ def find_shapes(
     limit = min(_MAX_ROWS, max(problem.x.workspace // (40 * _MAX_TERMS), 1000))
     rows = some_rows(problem.strata, limit, problem)
     search = _Search(
-        problem.rows(rows) if len(rows) < problem.x.n_rows else problem,
+        problem._sample(rows),
         level,
         n_columns,
         distorted or {},

@@ -6,7 +6,7 @@
 __all__ = ['check_settings', 'fixed_bytes']
 
 # %% ../../nbs/selection/settings.ipynb #49b95eb3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -36,6 +36,7 @@ _RULES: dict[str, _Rule] = {
     "penalty": (lambda v: _AUTO[0](v) or _among(v, "cv"), "'auto', 'cv' or a number from 0 up"),
     "threshold": _AUTO,
     "fdr": (lambda v: v is None or (_number(v) and 0 < v < 1), "None, or a rate between 0 and 1"),
+    "reference": (lambda v: v is None or isinstance(v, Mapping), "None, or {column: level}"),
     "curves": _FLAG,
     "pairs": _FLAG,
     "kept_only": _FLAG,
@@ -85,7 +86,7 @@ def check_settings(settings: dict[str, Any]) -> None:
         )
 
 # %% ../../nbs/selection/settings.ipynb #bde55568
-def fixed_bytes(table: Any, n_classes: int, settings: dict[str, Any]) -> float:
+def fixed_bytes(table: Any, n_classes: int, settings: Mapping[str, Any]) -> float:
     """An estimate, on the high side, of what `PCFS(**settings)` holds beside its workspace."""
     n, p = table.shape[0], count_terms(table)
     cells = 80 * table.nnz if sparse.issparse(table) else 8 * n * p + 5 * min(n, TRAINING_ROWS) * p

@@ -60,7 +60,7 @@ def find_twins(
 ) -> dict[int, Twin]:
     """For the `weak` columns that predict alone or repeat `kept` ones, which ones they follow."""
     rows = some_rows(np.zeros(problem.x.n_rows, dtype=int), _MAX_ROWS, problem)
-    problem = problem.rows(rows) if len(rows) < problem.x.n_rows else problem
+    problem = problem._sample(rows)
     curves = {j: each.columns[0] for j, each in problem.shapes.items() if len(each.columns) == 1}
     basis = Sample(
         problem.only([*kept, *(j for j in curves if curves[j] in kept)]), np.arange(len(rows))
@@ -124,6 +124,8 @@ def _singled_out(missing: np.ndarray, labels: np.ndarray) -> float:
 # %% ../../nbs/selection/twins.ipynb #7b39da48
 def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ()) -> dict[int, Leak]:
     """The columns that give the label away, among the 100 most correlated and any in `shapes`."""
+    if problem.counts is not None:
+        problem = problem._sample(some_rows(0 * problem.strata, _SORTED_ROWS, problem))
     rows = problem._order[np.random.default_rng(0).permutation(problem.x.n_rows)]
     if problem.subjects is not None:
         rows = rows[np.sort(np.unique(problem.subjects[rows], return_index=True)[1])]
@@ -133,7 +135,7 @@ def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ())
     suspects = {*strength[strength > 0.1].nlargest(_MAX_COLUMNS).index}
     suspects |= {j for shape in shapes for j in shape.columns}
     part, found = problem.only(list(suspects)).rows(rows), {}
-    targets, has_classes = to_host(part.family.targets(part.y)), part.family.exact_variance
+    targets, has_classes = to_host(part.family.targets(part.y)), not part.y.is_floating_point()
     for j in part.columns.tolist():
         terms, recipe = part._terms_of(j), encoder.recipes[j]
         has_gaps = has_classes and (recipe.gaps or recipe.reads == "presence")

@@ -257,7 +257,11 @@ def balance_weights(
     weights, _, converged = _solve(fitted, weight_sum_penalty, penalty, tolerance, max_iter)
     if check is not fitted:
         weights = _extend(fitted, weights, penalty, check, problem)
-    total = problem.weighted(weights * problem.weights).weights if problem.surveyed else weights
+    total = (
+        problem.weighted(weights * problem.weights).weights
+        if problem.surveyed or problem.counts is not None
+        else weights
+    )
     total = _restore_strata(total, problem) if labelled else total
     after = check.slopes((total / problem.weights)[parts[-1]])[0]
     return Balance(total, before[-1], float(after), converged)

@@ -31,6 +31,7 @@ from ..core._resources import threads_for
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
 from ..data._tables import as_table, take_rows
+from ..model._grades import with_thresholds
 from ..model._rows import Rows, read_rows
 from ..model.families import Family
 from ..model.problem import _assemble, _encode_rows
@@ -87,7 +88,7 @@ def _select_alone(table: Any, rows: Rows, population: Any) -> tuple[Selection, E
         encoded = _encode_rows(table, rows)
         known, problem = (
             read_population(population, table, encoded, rows),
-            _assemble(encoded, rows, "cpu"),
+            with_thresholds(_assemble(encoded, rows, "cpu")),
         )
         shapes = with_shapes(problem).shapes.values()
         return fit_selection(problem, shapes, table, encoded.values, known), encoded.encoder

@@ -7,78 +7,22 @@ __all__ = ['PCFS']
 
 # %% ../../nbs/selection/estimator.ipynb #4ff01355
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-import numpy as np
-import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from pcfs_nb.bias._evidence import (
-    CONVICTED,
-    corrected,
-    read_environments,
-    run_checks,
-)
-from ..bias._known import read_population
-from ..bias._sample import small_effect
-from ..bias._selection import fit_selection
 from ..bias.findings import Findings
-from pcfs_nb.core._devices import (
-    Device,
-    RandomState,
-    device_for,
-    numpy_rng,
-    plain_torch,
-    resolve_device,
-)
-from ..core._resources import plan_workspace, threads_for
-from ..core._words import some
+from ..core._devices import Device, RandomState, plain_torch
+from ..core._resources import threads_for
 from ..core.errors import InputError
-from ..data._tables import TableSelector, column_positions, take_rows
-from ..model._covariance import to_host
-from ..model._effects import LEVEL
-from ..model._repeats import find_repeats
-from ..model._rows import Rows, read_rows
+from ..model._rows import read_rows
 from ..model.families import Family
-from ..model.problem import Problem, _assemble, _encode_rows
-from . import _wording as wording
-from pcfs_nb.selection._assumptions import (
-    advice,
-    described_means,
-    next_input,
-    population_findings,
-    population_note,
-)
-from pcfs_nb.selection._results import (
-    FORMAT_VERSION,
-    Study,
-    balance_table,
-    column_names,
-    corrections,
-    doubts,
-    environment_effects,
-    final_effects,
-    final_weights,
-    migrated,
-    sensitivity,
-    signed,
-    summary,
-)
-from ._search import STRAIGHT_SHARE, find_shapes
-from ._settings import check_settings, fixed_bytes
-from ._twins import find_leaks, find_twins
-from ._verdicts import history, judge, shown_small, with_twins
-from pcfs_nb.selection._weighing import (
-    Weigher,
-    changed_by_weights,
-    effective_sample_size,
-    in_fixed_order,
-)
-from .loop import Round, progressive_selection
+from ..model.problem import Problem
+from ._fitted import Fitted
+from ._settings import check_settings
+from ._study import Study, run_study
 
 # %% ../../nbs/selection/estimator.ipynb #37814008
 _PUBLISHED: dict[str, Any] = {
@@ -114,13 +58,22 @@ _PRESETS: dict[str, dict[str, Any]] = {
 }
 
 # %% ../../nbs/selection/estimator.ipynb #05b2917a
-class PCFS(TableSelector):
+@dataclass(kw_only=True, eq=False, repr=False)
+class PCFS(Fitted):
     """Select the columns that drive a label, from a sample that may be biased.
 
     Parameters
     ----------
-    task : "auto", "classification", "regression" or Family
+    task : "auto", "classification", "ordinal", "regression", "count" or Family
         What the label is. "auto" decides from its values, and says so in `task_note_`.
+    event : class, optional
+        Of two classes, the one whose odds are reported. By default it is the second, in the order
+        of a Categorical or else sorted.
+    reference_class : class, optional
+        The class that the others are compared with. By default, the first.
+    reference : dict, optional
+        For some columns, the level that the others are compared with. By default it is the first
+        of a Categorical, or else the commonest.
     penalty : "auto", "cv" or float
         The L1 strength (λ5). "auto" follows the noise level. "cv" cross-validates it, along
         with a ridge term, to keep whatever predicts; the screen still runs unless it is turned off.
@@ -157,9 +110,9 @@ class PCFS(TableSelector):
         The autoencoder's λ1 and λ2.
     balancing : "auto", "moments", None or callable
         "moments" always weights the rows, and None never does. "auto" weights them if a test shows
-        that it changes the effects, or if a setting of the weights has been changed. A callable
-        replaces the squared distance: it gets the treated and control groups' moments, a row for
-        each column, and returns a torch scalar.
+        that it changes the effects. A callable always weights them, and replaces the squared
+        distance: it gets the treated and control groups' moments, a row for each column, and
+        returns a torch scalar.
     moment : {1, 2, 4}
         Which moment of the code is balanced.
     weight_sum_penalty : float
@@ -189,12 +142,18 @@ class PCFS(TableSelector):
         0 for a dropped column. Without a sign for a categorical column or more than two classes.
     curves_, pairs_ : list
         The kept columns that act through a curve, and the tuples of two that act together.
+    alternatives_ : dict
+        For each kept column, a list of the dropped ones that the data cannot tell from it.
+    uneven_ : list
+        With grades, the kept columns whose odds ratio differs between the steps of the scale.
     twins_ : dict
         For each redundant column, a list of the columns that it repeats.
     leaks_ : list
         The columns that all but give the label away.
     guarantee_ : str
         What the tests promise about false columns.
+    methods_ : str
+        A paragraph for a paper's methods section.
     weights_used_ : bool
         Whether the columns were judged with learned weights. `weights_note_` says why.
     ranking_ : ndarray of shape (n_features_in_,)
@@ -215,7 +174,7 @@ class PCFS(TableSelector):
         The one further input that would help most; "" if none is needed.
     population_note_ : str
         What was corrected for the population, and what that assumes; "" without one.
-    task_ : {"classification", "regression"}
+    task_ : {"classification", "ordinal", "regression", "count"}
     task_note_ : str
         What the label was taken as, and why.
     warnings_ : list of str
@@ -223,69 +182,37 @@ class PCFS(TableSelector):
         As in scikit-learn. There is no `classes_` for a quantity.
     """
 
-    def __init__(
-        self,
-        *,
-        task: str | Family = "auto",
-        penalty: float | Literal["auto", "cv"] = "auto",
-        threshold: float | Literal["auto"] = "auto",
-        fdr: float | None = None,
-        curves: bool = True,
-        pairs: bool = True,
-        screen: bool
-        | Callable[[Problem], Findings]
-        | Sequence[Callable[[Problem], Findings]] = True,
-        min_features: int = 0,
-        max_features: int | None = None,
-        always_keep: Sequence[str | int] | None = None,
-        n_rounds: int = 3,
-        step: float = 0.1,
-        representation: str
-        | Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] = "autoencoder",
-        n_layers: int = 2,
-        hidden_size: float | None = None,
-        n_steps: int = 40,
-        weight_decay: float = 1e-4,
-        label_weight: float = 10.0,
-        balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "auto",
-        moment: int = 1,
-        weight_sum_penalty: float = 1e-4,
-        weight_variance_penalty: float | Literal["auto"] = "auto",
-        loss_reduction: Literal["mean", "sum"] = "mean",
-        max_iter: int = 2000,
-        memory_budget: int | str | None = None,
-        device: Device = "auto",
-        progress: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.task = task
-        self.penalty = penalty
-        self.threshold = threshold
-        self.fdr = fdr
-        self.curves = curves
-        self.pairs = pairs
-        self.screen = screen
-        self.min_features = min_features
-        self.max_features = max_features
-        self.always_keep = always_keep
-        self.n_rounds = n_rounds
-        self.step = step
-        self.representation = representation
-        self.n_layers = n_layers
-        self.hidden_size = hidden_size
-        self.n_steps = n_steps
-        self.weight_decay = weight_decay
-        self.label_weight = label_weight
-        self.balancing = balancing
-        self.moment = moment
-        self.weight_sum_penalty = weight_sum_penalty
-        self.weight_variance_penalty = weight_variance_penalty
-        self.loss_reduction = loss_reduction
-        self.max_iter = max_iter
-        self.memory_budget = memory_budget
-        self.device = device
-        self.progress = progress
-        self.random_state = random_state
+    task: str | Family = "auto"
+    event: Any = None
+    reference_class: Any = None
+    reference: Mapping[Any, Any] | None = None
+    penalty: float | Literal["auto", "cv"] = "auto"
+    threshold: float | Literal["auto"] = "auto"
+    fdr: float | None = None
+    curves: bool = True
+    pairs: bool = True
+    screen: bool | Callable[[Problem], Findings] | Sequence[Callable[[Problem], Findings]] = True
+    min_features: int = 0
+    max_features: int | None = None
+    always_keep: Sequence[str | int] | None = None
+    n_rounds: int = 3
+    step: float = 0.1
+    representation: str | Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] = "autoencoder"
+    n_layers: int = 2
+    hidden_size: float | None = None
+    n_steps: int = 40
+    weight_decay: float = 1e-4
+    label_weight: float = 10.0
+    balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "auto"
+    moment: int = 1
+    weight_sum_penalty: float = 1e-4
+    weight_variance_penalty: float | Literal["auto"] = "auto"
+    loss_reduction: Literal["mean", "sum"] = "mean"
+    max_iter: int = 2000
+    memory_budget: int | str | None = None
+    device: Device = "auto"
+    progress: bool = False
+    random_state: RandomState = None
 
     @classmethod
     def paper(cls, setting: Literal["synthetic", "real"], **overrides: Any) -> Self:
@@ -304,6 +231,9 @@ class PCFS(TableSelector):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
         environments: Any = None,
         population: Any = None,
     ) -> Self:
@@ -313,12 +243,18 @@ class PCFS(TableSelector):
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
         y : array of shape (n_rows,)
-            Classes or a quantity.
+            Classes, grades, a continuous outcome or a count.
         sample_weight : array of shape (n_rows,), optional
             Survey weights: the inverse of each row's chance of being sampled. Only their ratios
             matter, and 0 leaves a row out.
         groups : array of shape (n_rows,), optional
-            Equal values mark the rows of one subject.
+            Equal values mark the rows of one subject, or of one cluster of a survey.
+        strata : array of shape (n_rows,), optional
+            A survey's strata, within which the groups or the rows were drawn.
+        counts : array of shape (n_rows,), optional
+            How many like rows each stands for, as in a published table of cells.
+        exposure : array of shape (n_rows,), optional
+            What each count was counted over, such as years at risk.
         environments : array of shape (n_rows,), optional
             Each row's site, year or experiment. Effects that change between them are found, and
             only what they share is kept.
@@ -326,358 +262,35 @@ class PCFS(TableSelector):
             What is known of the population that the sample should have stood for: rows, the
             label's mean, the design, and more. What selection has distorted is corrected.
         """
-        self._fit(
-            X,
-            y,
-            sample_weight=sample_weight,
-            groups=groups,
-            environments=environments,
-            population=population,
-        )
+        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        self._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
         self._announce()
         return self
 
-    def summary(self) -> pd.DataFrame:
-        """A row for each column: whether it was selected, its effect, verdict and evidence."""
-        check_is_fitted(self, "support_")
-        return self._summary.copy()
-
-    def coefficients(self, *, shrink: bool = True) -> pd.DataFrame:
-        """A row for each term of the kept columns, in the units that they were given in.
-
-        Parameters
-        ----------
-        shrink : bool
-            Allow for the selection, which overstates a column that only just passed its test.
-            Without it, this is the table of a regression on columns chosen beforehand.
-
-        Returns
-        -------
-        DataFrame
-            `column`, `term`, the `reference` that it is compared with, `coefficient`, its 95%
-            limits `lower` and `upper`, and `p_value`. For classes, also `odds_ratio`,
-            `odds_ratio_lower` and `odds_ratio_upper`; with more than two, each `class` is
-            compared with the first. A curved column has its average slope, and then its effect
-            at four values against the median. A pair has its products, as "a × b".
-        """
-        check_is_fitted(self, "support_")
-        if not self._coefficients:
-            raise InputError(self._why_no_coefficients)
-        return self._coefficients[bool(shrink)].copy()
-
-    def curve(self, column: Any) -> pd.DataFrame:
-        """The shape of one of `curves_`: its `effect` at each `value`, against the median.
-
-        `lower` and `upper` are 95% limits. With more than two classes, each `class` is compared
-        with the first.
-        """
-        check_is_fitted(self, "support_")
-        if column not in self.curves_:
-            raise InputError(
-                f"No curve was found for {column!r}. curves_ lists those that were: "
-                f"{some(self.curves_) or 'none'}. For a straight effect, see "
-                "coefficients()."
-            )
-        if column not in self._curves:
-            raise InputError(self._why_no_coefficients)
-        return self._curves[column].copy()
-
-    def population_mean(self) -> pd.DataFrame:
-        """The label's mean in the population, or each class's share, beside the sample's own.
-
-        Returns
-        -------
-        DataFrame
-            The `class`, if there are classes (of two, only the second); the `estimate`; its 95%
-            limits `lower` and `upper`; the `sample`'s own value; whether the evidence has
-            `identified` it; and the `assumption` that it rests on. If it is not identified, there
-            is a row for each `selection_ratio`, starting with 1: how many times as likely a case
-            is supposed to have been sampled as another row.
-        """
-        return self._stored("_means")
-
-    def corrections(self) -> pd.DataFrame:
-        """The kept and the tied columns' effects, before and after the population's correction.
-
-        It has the columns of `coefficients(shrink=False)`, and `effect_in`, which is "sample" or
-        "population".
-        """
-        check_is_fitted(self, "support_")
-        if not self.population_note_:
-            raise InputError("Nothing was corrected for a population. Fit with population=.")
-        return self._stored("_corrections")
-
-    def sensitivity(self) -> pd.DataFrame:
-        """For each kept term, how strong an unseen selection would have to be to explain it away.
-
-        Returns
-        -------
-        DataFrame
-            `column`, `term` and `reference`, as in `coefficients()`. `ratio` is the odds ratio for
-            a `change` of so many units: two standard deviations of a number, or 1 for a level. For
-            a continuous label it is an equivalent ratio. `e_value` is the least factor by which
-            something unseen must be linked both to the label and to being sampled, to bring that
-            ratio to 1. `e_value_limit` is the least to bring its 95% interval to 1.
-        """
-        return self._stored("_sensitivity")
-
-    def _stored(self, name: str) -> pd.DataFrame:
-        check_is_fitted(self, "support_")
-        if self._means is None:
-            raise InputError("The version that saved this did not work that out. Fit it again.")
-        if getattr(self, name) is None:
-            raise InputError(self._why_no_coefficients)
-        return getattr(self, name).copy()
-
-    def environment_effects(self) -> pd.DataFrame:
-        """Each term's `coefficient` and 95% limits in each `environment`, before any correction.
-
-        It is NaN where the term does not vary.
-        """
-        check_is_fitted(self, "support_")
-        if self._environment_effects is None:
-            raise InputError("No environments were compared. Fit with environments=.")
-        return self._environment_effects.copy()
-
-    def balance(self) -> pd.DataFrame:
-        """Each column's largest standardised difference in another, `before` and `after` weighting.
-
-        It covers the columns of the last round, or the strongest 200 of them.
-        """
-        check_is_fitted(self, "support_")
-        return self._balance.copy()
-
-    def largest_weights(self, n: int = 10) -> pd.Series:
-        """The `n` heaviest rows' weights, indexed by position."""
-        check_is_fitted(self, "support_")
-        return pd.Series(self.sample_weight_, name="weight").rename_axis("row").nlargest(n)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "support_")
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrated(state))
-
-    @plain_torch()
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        environments: Any = None,
-        population: Any = None,
+    def _run(
+        self, X: Any, y: Any, environments: Any = None, population: Any = None, **about: Any
     ) -> Study:
+        check_settings(settings := self.get_params(deep=False))
+        table, classes = (
+            self._check_table(X, reset=True),
+            {k: settings[k] for k in ("event", "reference_class")},
+        )
+        rows = read_rows(y, table.shape[0], self.task, **about, **classes)
+        evidence = {"environments": environments, "population": population}
+        with plain_torch(), threads_for(table):
+            return run_study(
+                table, rows, settings, grouped=about.get("groups") is not None, **evidence
+            )
+
+    def _fit(self, X: Any, y: Any, *evidence: Any, **about: Any) -> Study:
         """Fit, and record the doubts without raising them."""
-        check_settings(self.get_params(deep=False))
         for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
             self.__dict__.pop(name, None)
-        table = self._check_table(X, reset=True)
-        rows = read_rows(y, table.shape[0], self.task, sample_weight, groups)
-        with threads_for(table):
-            study = self._study(table, rows, groups is not None, environments, population)
+        study = self._run(X, y, *evidence, **about)
+        with plain_torch(), threads_for(study.encoded.values):
             self._store(study)
         return study
-
-    def _study(
-        self, table: Any, rows: Rows, grouped: bool, environments: Any, population: Any
-    ) -> Study:
-        settings = self.get_params(deep=False)
-        device, protected = resolve_device(device_for(self.device, table)), self._protected(table)
-
-        def plan(table: Any) -> int:
-            return plan_workspace(
-                fixed_bytes(table, rows.family.n_scores + 1, settings), self.memory_budget, device
-            )
-
-        sites = None if environments is None else read_environments(environments, rows)
-        plan(table)
-        table = take_rows(table, rows.used)
-        encoded = _encode_rows(table, rows, first=protected)
-        problem = _assemble(encoded, rows, device, plan(encoded.values))
-        repeats = None if grouped else find_repeats(table, encoded, problem)
-        if repeats and repeats.certain:
-            problem = replace(problem, subjects=repeats.subjects)
-        copies = repeats.subjects if repeats and repeats.column is None else problem.subjects
-        known = None if population is None else read_population(population, table, encoded, rows)
-        share = STRAIGHT_SHARE if self.curves or self.pairs else 1
-        level = share * (self.fdr or LEVEL) / max(len(problem.columns), 1)
-
-        def shaped(part: Problem, distorted: dict[int, float] | None = None) -> Problem:
-            found = find_shapes(
-                part if repeats is None else replace(part, subjects=repeats.subjects),
-                level,
-                len(problem.columns),
-                curves=self.curves,
-                pairs=self.pairs,
-                distorted=distorted,
-            )
-            return part._with_shapes(dict(enumerate(found, len(encoded.columns))))
-
-        plainly_shaped = cache(lambda: shaped(problem))
-        # A copy of a row is no further evidence of a bias.
-        checked, selection = replace(problem, subjects=copies), None
-        if known is not None:
-            # The level alone can be corrected without knowing the shape of the effects.
-            bends = plainly_shaped().shapes.values() if known.others or known.facts.columns else ()
-            selection = fit_selection(checked, bends, table, encoded.values, known)
-        found = None if selection is None else population_findings(selection)
-        findings = run_checks(checked, self.screen, sites, found, shaped)
-        convicted = [j for each in findings for j in each.called(*CONVICTED) if j not in protected]
-        candidates = corrected(problem, findings, nuisance=True)
-        if candidates is problem and not convicted:
-            candidates = plainly_shaped()
-        else:
-            distorted = {
-                j: 0 if each.offset is None else each.offset.std(0).max()
-                for each in findings
-                for j in each.called("corrected")
-            }
-            # However large the correction, a clear bend keeps its column from being called tied.
-            for j in () if found is None else found.called("corrected"):
-                distorted[j] = min(distorted[j], small_effect(problem.family))
-            candidates = shaped(
-                candidates.only(np.setdiff1d(problem.columns, convicted)), distorted
-            )
-        plainly_shaped.cache_clear()
-        rounds, changed = self._rounds(candidates, protected, problem.columns, level)
-        passed = [*rounds[-1].kept, *rounds[-1].shapes] if rounds else []
-        left, predictive = shown_small(candidates, passed, findings), problem._predictive()
-        verdicts = judge(
-            encoded.columns,
-            findings,
-            rounds,
-            protected,
-            self.min_features,
-            predictive,
-            left,
-            self.max_features,
-        )
-        kept, weak = (
-            verdicts.index[verdicts[name] == value]
-            for name, value in [("selected", True), ("reason", "weak effect")]
-        )
-        shapes, twins = candidates.shapes, find_twins(candidates, kept, weak, level)
-        del candidates
-        study = Study(
-            rows,
-            encoded,
-            problem,
-            findings,
-            rounds,
-            with_twins(verdicts, twins),
-            repeats,
-            float(rounds[-1].columns["limit"].iloc[0]) if rounds else level,
-            sites,
-            selection,
-            shapes,
-            twins,
-            changed,
-        )
-        return study._replace(leaks=find_leaks(study.for_folds, encoded.encoder, shapes.values()))
 
     def _announce(self) -> None:
         for message, category in self._doubts:
             warnings.warn(message, category, stacklevel=3)
-
-    def _rounds(
-        self, problem: Problem, protected: tuple[int, ...], usable: np.ndarray, level: float
-    ) -> tuple[list[Round], list[int] | None]:
-        """The rounds, and the columns that the weights change, if that was tested."""
-        penalty, rng = self.penalty, numpy_rng(self.random_state)
-        if self.loss_reduction == "sum" and not isinstance(penalty, str):
-            penalty /= problem.x.n_rows
-        outside = len(np.setdiff1d(protected, usable))
-        run = partial(
-            progressive_selection,
-            problem,
-            penalty=penalty,
-            threshold=self.threshold,
-            level=level,
-            step_up=bool(self.fdr),
-            step=self.step,
-            min_features=self.min_features - outside,
-            max_features=None if self.max_features is None else self.max_features - outside,
-            always_keep=protected,
-            max_iter=self.max_iter,
-            progress=self.progress,
-            random_state=rng,
-        )
-        weigh = Weigher(rng=rng, **{f.name: getattr(self, f.name) for f in fields(Weigher)[1:]})
-        if weigh != Weigher(rng=rng, balancing="auto", max_iter=self.max_iter):
-            return run(weigh=weigh, n_rounds=self.n_rounds), None
-        # Without weights, a second round of tests would only repeat the first.
-        n_rounds = 1 if penalty == self.threshold == "auto" else self.n_rounds
-        rounds = run(weigh=replace(weigh, balancing=None), n_rounds=n_rounds)
-        weigh = replace(weigh, rng=np.random.default_rng(0))
-        kept = problem.only([*rounds[-1].kept, *rounds[-1].shapes] if rounds else [])
-        if changed := changed_by_weights(weigh, kept):
-            rounds = run(weigh=partial(in_fixed_order, weigh), n_rounds=self.n_rounds)
-        return rounds, changed
-
-    def _protected(self, table: Any) -> tuple[int, ...]:
-        width = table.shape[1]
-        names = (
-            table.columns if isinstance(table, pd.DataFrame) else [f"x{j}" for j in range(width)]
-        )
-        protected = column_positions(self.always_keep, names, "always_keep")
-        if self.min_features > width:
-            raise InputError(
-                f"min_features={self.min_features}, but X has {width} feature(s). Lower it."
-            )
-        if self.max_features is not None and self.max_features < max(
-            self.min_features, len(protected)
-        ):
-            raise InputError(
-                f"max_features={self.max_features} is less than min_features or than the "
-                f"{len(protected)} column(s) in always_keep. Raise it."
-            )
-        return protected
-
-    def _store(self, study: Study) -> None:
-        rows, rounds, verdicts = study.rows, study.rounds, study.verdicts
-        names = column_names(study)
-        self.task_, self.task_note_ = rows.task, rows.note
-        if rows.classes is not None:
-            self.classes_ = rows.classes
-        tested = self.penalty == self.threshold == "auto"
-        self._coefficients, self._curves, self.effects_ = final_effects(study, tested=tested)
-        self._why_no_coefficients = wording.TOO_MANY_TERMS
-        self._summary = summary(study, self.effects_, self.threshold)
-        kept = [tuple(names[sorted(shape.columns)]) for shape in study.kept_shapes.values()]
-        self.curves_ = [each[0] for each in kept if len(each) == 1]
-        self.pairs_ = [each for each in kept if len(each) == 2]
-        twins = {j: each.columns for j, each in study.twins.items() if each.redundant}
-        twins |= {j: (first,) for j, first in study.encoded.twins.items()}
-        self.twins_ = {names[j]: names[list(twins[j])].tolist() for j in sorted(twins)}
-        self.leaks_ = names[list(study.leaks)].tolist()
-        self.guarantee_ = wording.guarantee(self.get_params(deep=False), len(study.problem.columns))
-        self.weights_used_ = any(np.isfinite(each.balance.before) for each in rounds)
-        changed = None if study.changed is None else names[study.changed]
-        self.weights_note_ = wording.weights_note(self.weights_used_, changed)
-        self.ranking_ = verdicts["ranking"].to_numpy(copy=True)
-        self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"])
-        n_unverified = int((verdicts["selected"] & (verdicts["verdict"] == "unverified")).sum())
-        self._next_input = next_input(study.selection, n_unverified, study.environments is not None)
-        self.advice_ = advice(self._next_input, n_unverified)
-        self.population_note_ = population_note(study.selection, names)
-        self._means = described_means(rows, study.selection)
-        self._facts = None if study.selection is None else study.selection.grounds.stated
-        self._corrections = corrections(study, self._coefficients.get(False))
-        self._sensitivity = (
-            sensitivity(study, self._coefficients[True]) if self._coefficients else None
-        )
-        self._environment_effects = environment_effects(study)
-        weights = final_weights(study)
-        self.sample_weight_ = np.zeros(rows.n_given)
-        self.sample_weight_[rows.used] = to_host(weights) * (rows.n_given / len(rows.used))
-        self.effective_sample_size_ = effective_sample_size(weights)
-        self.history_, self.n_iter_ = history(names, rounds), len(rounds)
-        path = [signed(study, each.columns["effect"]) for each in rounds]
-        self.effect_path_ = np.reshape(path, (len(rounds), len(names)))
-        self._balance = balance_table(study)
-        self._doubts = list(doubts(study, self._balance, self.max_iter))
-        self.warnings_ = [message for message, _ in self._doubts]
-        self._format_version = FORMAT_VERSION
-        self.support_ = verdicts["selected"].to_numpy(copy=True)

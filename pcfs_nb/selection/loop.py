@@ -6,7 +6,7 @@
 __all__ = ['Round', 'progressive_selection']
 
 # %% ../../nbs/selection/loop.ipynb #a3f8ed16
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ import torch
 from ..core._devices import RandomState, numpy_rng, plain_torch
 from ..core._resources import track
 from ..core.errors import InputError
-from ..model._effects import LEVEL, choose, lasso_effects
+from ..model._alternatives import find_alternatives
+from ..model._effects import LEVEL, Effects, choose, lasso_effects
 from ..model._penalised import Fit, cross_validated_penalty, noise_penalty
 from ..model.problem import Problem
 from ._settings import check_settings
@@ -41,6 +42,8 @@ class Round(NamedTuple):
         λ5, or its median over the terms.
     shapes : tuple of int
         The problem's curves and pairs that passed.
+    alternatives : dict
+        In the last round, for each kept column, those that the tests cannot tell from it.
     """
 
     columns: pd.DataFrame
@@ -48,6 +51,7 @@ class Round(NamedTuple):
     lasso: Lasso
     penalty: float
     shapes: tuple[int, ...] = ()
+    alternatives: Mapping[int, list[int]] = {}
 
     @property
     def kept(self) -> np.ndarray:
@@ -81,6 +85,16 @@ def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tup
             own["p_value"], own["passes"] = np.fmin(own["p_value"], shape["p_value"]), True
     table = pd.DataFrame.from_dict(rows, orient="index")
     return table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])], tuple(passed)
+
+# %% ../../nbs/selection/loop.ipynb #e56aa5c1
+def _alternatives(
+    effects: Effects, table: pd.DataFrame, problem: Problem, passed: tuple[int, ...]
+) -> dict[int, list[int]]:
+    shapes, kept = (
+        {j: problem.shapes[j].columns for j in passed},
+        table.index[table["passes"]].tolist(),
+    )
+    return find_alternatives(effects, kept, shapes, float(table["limit"].iloc[0]) * len(table))
 
 # %% ../../nbs/selection/loop.ipynb #0ec7e8cb
 @plain_torch()
@@ -145,8 +159,8 @@ def progressive_selection(
         lasso = weighted_lasso(
             current, penalty=strength, ridge=ridge, start=rough and Lasso(*rough), max_iter=max_iter
         )
-        table = choose(lasso_effects(current, Fit(*lasso), test=test), threshold, level, step_up)
-        table, passed = _by_column(table, current)
+        effects = lasso_effects(current, Fit(*lasso), test=test)
+        table, passed = _by_column(choose(effects, threshold, level, step_up), current)
         del current  # so that two rounds' copies are never held together
         passes, protected = table["passes"].to_numpy(), table.index.isin(always_keep)
         spared = protected | (passes & (threshold == "auto"))
@@ -160,6 +174,7 @@ def progressive_selection(
                 Lasso(lasso.coefficients.cpu(), lasso.intercept.cpu(), lasso.converged),
                 float(strength.median() if isinstance(strength, torch.Tensor) else strength),
                 passed,
+                _alternatives(effects, table, problem, passed) if last else {},
             )
         )
         if last:

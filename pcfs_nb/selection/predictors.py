@@ -18,6 +18,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..bias._evidence import CONVICTED, corrected
+from ..bias._sample import MAX_ROWS, some_rows
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
@@ -27,16 +28,24 @@ from ..core.errors import InputError, PCFSWarning
 from ..data._drift import drift_warning
 from ..data._tables import TableEstimator, as_table
 from ..model._covariance import to_host
-from ..model._linear import Edge, LinearModel, batches
+from ..model._grades import with_thresholds
+from ..model._label import choose_task, is_graded
+from ..model._linear import Edge, Fallback, LinearModel, batches
 from ..model._newton import cross_validated_ridge, ridge_solver
 from ..model._penalised import Fit
+from ..model._rows import check_amounts
 from ..model._saved import read_model, write_model
+from ..model.families import Family
 from ..model.problem import Problem
-from ._results import Study, input_doubts
+from ._results import input_doubts
 from ._settings import check_settings
+from ._study import Study
 from .estimator import PCFS
 
 # %% ../../nbs/selection/predictors.ipynb #6f6317ff
+_FAMILIAR = 0.999  # of the training rows
+
+
 def as_model(fit: Fit, problem: Problem, study: Study) -> LinearModel:
     """The model of a fit to `problem`, which may have only some of the study's columns."""
     encoder = replace(study.encoded.encoder, shapes=tuple(study.shapes.values()))
@@ -51,7 +60,7 @@ def _edges(problem: Problem, strength: float) -> Iterator[Edge]:
             knots.setdefault(factor.column, []).append(factor.knots)
     if knots:
         slopes = to_host(ridge_solver(problem._straight())(strength, None).coefficients)
-    for j, each in knots.items():
+    for j, each in sorted(knots.items()):
         low, high = min(k[0] for k in each), max(k[-1] for k in each)
         inside = np.interp([0.1, 0.9], np.linspace(0, 1, len(most := max(each, key=len))), most)
         straight = slopes[problem.owner.searchsorted(j)].tolist()
@@ -60,11 +69,33 @@ def _edges(problem: Problem, strength: float) -> Iterator[Edge]:
         )
 
 
+def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fallback | None:
+    pairs = [j for j, shape in problem.shapes.items() if len(shape.columns) > 1]
+    if not (pairs and edges):
+        return None
+    additive = problem.only(np.setdiff1d(problem.columns, pairs))
+    fit, coefficients = (
+        ridge_solver(additive)(strength, None),
+        np.zeros((len(problem.owner), problem.family.n_scores)),
+    )
+    coefficients[~np.isin(problem.owner, pairs)] = to_host(fit.coefficients)
+    terms = problem.owner.searchsorted([edge.column for edge in edges])
+    z = to_host(
+        problem.x.columns(terms).rows(some_rows(0 * problem.strata, MAX_ROWS, problem)).dense()
+    )
+    z -= (centre := z.mean(0))
+    covariance = z.T @ z / len(z)
+    covariance += np.diag(1e-4 * covariance.diagonal() + 1e-9)
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    whitening /= np.quantile(((z @ whitening) ** 2).sum(1), _FAMILIAR) ** 0.5
+    return Fallback(coefficients, to_host(fit.intercept), terms, centre, whitening)
+
+
 @plain_torch()
 def fit_model(study: Study, *, kept_only: bool, random_state: RandomState) -> LinearModel:
     verdicts = study.verdicts
     used = verdicts["selected"] | ~(verdicts["verdict"].isin(CONVICTED) | kept_only)
-    problem = corrected(study.for_folds, study.findings, nuisance=False).only(verdicts.index[used])
+    problem = corrected(study.problem, study.findings, nuisance=False).only(verdicts.index[used])
     problem = problem._with_shapes(
         {
             j: each
@@ -73,22 +104,26 @@ def fit_model(study: Study, *, kept_only: bool, random_state: RandomState) -> Li
         }
     )
     with threads_for(problem.x.values):
+        problem = with_thresholds(problem)
         fit, strength = cross_validated_ridge(problem, numpy_rng(random_state))
-        edges = tuple(_edges(problem, strength))
-    model = replace(as_model(fit, problem, study), ridge=strength, edges=edges)
+        fallback = _fallback(problem, edges := tuple(_edges(problem, strength)), strength)
+    model = replace(as_model(fit, problem, study), ridge=strength, edges=edges, fallback=fallback)
     if (selection := study.selection) is None or not selection.corrects:
         return model
     scores, held = model.scores(selection.table), problem.family.n_baselines
-    level = selection.level(scores[:, held:] - scores[:, :held].sum(1, keepdims=True))
-    return replace(model, intercept=model.intercept + np.pad(level, (held, 0)))
+    level = selection.level(
+        scores[:, held:] - scores[:, :held].sum(1, keepdims=True), problem.family
+    )
+    return model.moved(np.pad(level, (held, 0)))
 
 # %% ../../nbs/selection/predictors.ipynb #2706b99f
 class _Predictor(TableEstimator):
-    _task: ClassVar[str]
+    _kinds: ClassVar[tuple[str, ...]]
 
     def __init__(
         self,
         *,
+        task: str | Family = "auto",
         kept_only: bool = False,
         curves: bool = True,
         pairs: bool = True,
@@ -100,6 +135,7 @@ class _Predictor(TableEstimator):
         device: Device = "auto",
         random_state: RandomState = None,
     ) -> None:
+        self.task = task
         self.kept_only = kept_only
         self.curves = curves
         self.pairs = pairs
@@ -116,6 +152,9 @@ class _Predictor(TableEstimator):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
         environments: Any = None,
         population: Any = None,
     ) -> Self:
@@ -123,16 +162,21 @@ class _Predictor(TableEstimator):
         self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
         settings = self.get_params(deep=False)
         check_settings({"kept_only": settings.pop("kept_only")})
-        selector = PCFS(task=self._task, **settings)
-        study = selector._fit(
-            X,
-            y,
-            sample_weight=sample_weight,
-            groups=groups,
-            environments=environments,
-            population=population,
-        )
-        self._follow(selector, study)
+        if self.task == "auto":
+            special = is_graded(y) if "ordinal" in self._kinds else exposure is not None
+            settings["task"] = self._kinds[special]
+        elif choose_task(pd.Series(), self.task).task not in self._kinds:
+            raise InputError(
+                f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
+                "or the other predictor."
+            )
+        # Balancing weights can only change which columns are kept.
+        selector = PCFS(balancing="auto" if self.kept_only else None, **settings)
+        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        study = selector._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
+        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
+        self.selector_ = selector
+        self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
         for message in input_doubts(study):
             self._warn(message)
         return self
@@ -151,12 +195,6 @@ class _Predictor(TableEstimator):
         for part in batches(table, table.shape[1]):
             tallies = {k: each + tallies.get(k, 0) for k, each in encoder.tally(part).items()}
         return encoder.drift(tallies)
-
-    def _follow(self, selector: PCFS, study: Study) -> Self:
-        """Fit to the rows that `selector` has just been fitted to."""
-        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
-        self.selector_ = selector
-        return self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
 
     def _adopt(self, model: LinearModel) -> Self:
         recipes = model.encoder.recipes
@@ -200,17 +238,21 @@ class _Predictor(TableEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Format 1 had no shapes, and format 2 no choice of columns.
-        super().__setstate__({"curves": False, "pairs": False, "kept_only": False} | state)
+        super().__setstate__(
+            {"curves": False, "pairs": False, "kept_only": False, "task": "auto"} | state
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
 # %% ../../nbs/selection/predictors.ipynb #3325d767
 class PCFSClassifier(ClassifierMixin, _Predictor):
-    """Predict classes from every column that is not convicted of bias.
+    """Predict classes or grades from every column that is not shown to be biased.
 
     Parameters
     ----------
+    task : "auto", "classification" or "ordinal"
+        "auto" takes an ordered Categorical as grades, and anything else as classes.
     kept_only : bool
         Use only the columns that the selector keeps. `compare` shows what that costs.
     curves, pairs, screen, always_keep, memory_budget, device, random_state
@@ -231,7 +273,7 @@ class PCFSClassifier(ClassifierMixin, _Predictor):
         As in scikit-learn.
     """
 
-    _task = "classification"
+    _kinds = "classification", "ordinal"
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`."""
@@ -244,10 +286,12 @@ class PCFSClassifier(ClassifierMixin, _Predictor):
 
 
 class PCFSRegressor(RegressorMixin, _Predictor):
-    """Predict a quantity from every column that is not convicted of bias.
+    """Predict a continuous outcome or a count from every column that is not shown to be biased.
 
     Parameters
     ----------
+    task : "auto", "regression", "count" or Family
+        "auto" is a count if an exposure is given.
     kept_only : bool
         Use only the columns that the selector keeps. `compare` shows what that costs.
     curves, pairs, screen, always_keep, memory_budget, device, random_state
@@ -259,17 +303,16 @@ class PCFSRegressor(RegressorMixin, _Predictor):
         As for `PCFSClassifier`.
     """
 
-    _task = "regression"
+    _kinds = "regression", "count"
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's expected label."""
-        return self._predict(X)
+    def predict(self, X: Any, exposure: Any = None) -> np.ndarray:
+        """Each row's expected label. For a count, it is over `exposure`, or over one unit of it."""
+        predicted = self._predict(X)
+        if exposure is None:
+            return predicted
+        return predicted * check_amounts(exposure, len(predicted), "exposure")
 
 # %% ../../nbs/selection/predictors.ipynb #9e41da3b
-def _predictor_for(classes: np.ndarray | None) -> type[PCFSClassifier | PCFSRegressor]:
-    return PCFSRegressor if classes is None else PCFSClassifier
-
-
 def load_model(path: PathLike) -> PCFSClassifier | PCFSRegressor:
     """Open a model that `save` or `pcfs select --save` wrote.
 
@@ -283,4 +326,4 @@ def load_model(path: PathLike) -> PCFSClassifier | PCFSRegressor:
         Ready to predict, and without `selector_`.
     """
     model = read_model(path)
-    return _predictor_for(model.classes)()._adopt(model)
+    return (PCFSRegressor() if model.classes is None else PCFSClassifier())._adopt(model)

@@ -37,22 +37,13 @@ def _refit(
     seed: int,
 ) -> pd.DataFrame:
     half = np.flatnonzero(deal_folds(strata, rows.subjects, 2, np.random.default_rng(seed)) == 0)
-    y, weights, groups, environments = (
-        None if each is None else each[half]
-        for each in (rows.labels, rows.weights, rows.subjects, sites)
-    )
+    environments = None if sites is None else sites[half]
     with warnings.catch_warnings():  # a half that keeps nothing is a result, not a problem
         warnings.simplefilter("ignore", PCFSWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
         fitted = clone(selector).set_params(random_state=seed, progress=False)
-        fitted.fit(
-            take_rows(X, half),
-            y,
-            weights,
-            groups=groups,
-            environments=environments,
-            population=population,
-        )
+        evidence = {"environments": environments, "population": population}
+        fitted.fit(take_rows(X, half), **rows.take(half).arguments(), **evidence)
     return fitted.summary()[["selected", "effect"]]
 
 # %% ../../nbs/selection/stability.ipynb #2661c52e
@@ -75,6 +66,9 @@ def stability_selection(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
     environments: Any = None,
     population: Any = None,
     n_resamples: int = 50,
@@ -89,8 +83,8 @@ def stability_selection(
     ----------
     selector : PCFS
         Only its settings are used; it is left as it is.
-    X, y, sample_weight, groups, environments, population
-        As for `PCFS.fit`.
+    X, y, sample_weight, groups, strata, counts, exposure, environments, population
+        As for `PCFS.fit`. Of more than 100,000 counted rows, that many are drawn.
     n_resamples : int
     confidence : float
         The share of the resamples' effects that each interval holds.
@@ -114,16 +108,15 @@ def stability_selection(
             "Give 2 or more resamples, and a confidence between 0 and 1."
         )
     table = clone(selector)._check_table(X, reset=True)
-    rows = read_rows(y, table.shape[0], selector.task, sample_weight, groups)
+    about = {"strata": strata, "counts": counts, "exposure": exposure}
+    rows = read_rows(y, table.shape[0], selector.task, sample_weight, groups, **about).one_by_one()
     if rows.subjects is not None and rows.subjects.max() < 3:
         raise InputError(
             "Half of the groups would be one group. Give 4 or more, or leave groups out."
         )
     # A half has fewer values, and must not be taken for another kind of label.
-    settled = clone(selector).set_params(
-        task=rows.task if selector.task == "auto" else selector.task
-    )
-    strata = rows.family.strata(rows.family.encode(rows.y))
+    settled = clone(selector).set_params(task=rows.setting(selector.task))
+    slices = rows.family.strata(rows.family.encode(rows.y))
     sites = None if environments is None else read_environments(environments, rows).codes
     rng = numpy_rng(selector.random_state if random_state is None else random_state)
     seeds = rng.integers(2**31 - 1, size=n_resamples).tolist()
@@ -133,7 +126,7 @@ def stability_selection(
         settled,
         _without_identifiers(take_rows(table, rows.used)),
         rows,
-        strata,
+        slices,
         sites,
         population,
     )
