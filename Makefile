@@ -74,7 +74,7 @@ $(VENV)/.dev: $(SPECS) | $(VENV)/bin/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.bench: $(VENV)/.dev
-	$(INSTALL) skglm ppi-python plotly seaborn session-info
+	$(INSTALL) skglm ppi-python plotly session-info
 	@# balance asks for a scikit-learn older than ours, and runs without it.
 	$(INSTALL) --no-deps balance
 	@touch $@

@@ -210,6 +210,8 @@ website:
             contents:
               - cli/common.ipynb
               - cli/demo.ipynb
+              - cli/design.ipynb
+              - cli/terminal.ipynb
               - cli/main.ipynb
               - cli/pns.ipynb
               - cli/population.ipynb

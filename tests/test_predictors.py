@@ -289,8 +289,6 @@ def test_select_and_predict_on_real_tables(data_dir, tmp_path, name, target, fla
         "--save",
         model,
         "--json",
-        "--report",
-        tmp_path / "r.html",
     )
     assert kept <= {row["column"] for row in json.loads(done.out)["coefficients"]}
     found, truth = predictions(model, file).iloc[:, -1], pd.read_csv(file)[target]

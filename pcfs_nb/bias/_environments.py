@@ -427,10 +427,10 @@ def _correct(
 
 # %% ../../nbs/bias/environments.ipynb #2c8527b7
 _WORDING = {
-    "unstable": "the environments change both its values and its effect (p = {p_value:.1g})",
-    "corrected": "environments differ in its effect (p = {p_value:.1g}); what they share counts",
-    "unsettled": "its effect differs between environments (p = {p_value:.1g})",
-    "stable": "its effect holds across the environments",
+    "unstable": "both its values and its effect change between {sites} (p = {p_value:.1g})",
+    "corrected": "its effect differs between {sites} (p = {p_value:.1g}); what they share counts",
+    "unsettled": "its effect differs between {sites} (p = {p_value:.1g})",
+    "stable": "its effect holds across {sites}",
 }
 
 
@@ -463,9 +463,9 @@ def check_environments(
     abstained = ""
     if table["verdict"].isin(["unverified", "unsettled"]).all() and not slopes.freed:
         abstained = (
-            "many effects differ between the environments, and no few stand out as distorted"
+            "many effects differ, and no few stand out as distorted"
             if _changing(table).any()
-            else "the environments are too alike or too small to reveal a bias"
+            else "they are too alike or too small to reveal a bias"
         )
     return Findings(
         "environment check",

@@ -28,6 +28,7 @@ _MAX_ENVIRONMENTS = 200
 class Environments(NamedTuple):
     codes: np.ndarray
     names: list[Any]
+    column: Any = None  # its name, if it had one
 
 
 def read_environments(environments: Any, rows: Rows) -> Environments:
@@ -45,11 +46,12 @@ def read_environments(environments: Any, rows: Rows) -> Environments:
             "Give sites or periods. If these are subjects, pass them as groups."
         )
     if len(names) <= _MAX_ENVIRONMENTS:
-        return Environments(codes, list(names))
+        return Environments(codes, list(names), values.name)
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MAX_ENVIRONMENTS])
     return Environments(
         np.where(np.isin(codes, largest), largest.searchsorted(codes), len(largest)),
         [*names[largest], "(other)"],
+        values.name,
     )
 
 # %% ../../nbs/bias/evidence.ipynb #319e4525

@@ -336,7 +336,8 @@ _FIGURES = (
 )
 _ASSUMING = "assuming that few columns depend on each other directly"
 _WORDING = dict.fromkeys(
-    ["tied", "doubtful"], f"tied with probability {{probability:.0%}}, {_ASSUMING}: {_FIGURES}"
+    ["tied", "doubtful"],
+    f"a {{probability:.0%}} chance that selection alone links it to the label, {_ASSUMING}: {_FIGURES}",
 )
 _WORDING["stable"] = (
     f"it competes with the other causes as a cause would, {_ASSUMING} "
@@ -391,6 +392,6 @@ def check_table(
         abstained = (
             "fewer than two columns predict the label, so none can be compared"
             if found is None
-            else "this table alone can neither clear nor convict a column"
+            else "one table seldom shows how its rows were chosen"
         )
     return Findings("bias screen", table, _WORDING, abstained)

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['table_name', 'result_name', 'File', 'Target', 'Ignore', 'WeightColumn', 'GroupColumn', 'Task', 'AsJson', 'Out',
-           'Report', 'Seed', 'Device', 'Jobs', 'Quiet', 'Reading', 'grouped_flags', 'show', 'say', 'show_progress',
-           'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'load_xy', 'set_aside',
-           'check_jobs']
+           'Report', 'Seed', 'Device', 'Jobs', 'Verbose', 'Quiet', 'Reading', 'grouped_flags', 'show', 'say',
+           'show_progress', 'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'load_xy',
+           'set_aside', 'check_jobs']
 
 # %% ../../nbs/cli/common.ipynb #036c1b9a
 import functools
@@ -69,11 +69,13 @@ GroupColumn: TypeAlias = Annotated[
 class _Task(StrEnum):
     AUTO = "auto"
     CLASSIFICATION = "classification"
+    ORDINAL = "ordinal"
     REGRESSION = "regression"
+    COUNT = "count"
 
 
 Task: TypeAlias = Annotated[
-    _Task | None, Option(help="Whether the label is classes or a quantity.")
+    _Task | None, Option(help="Classes, ordered grades, a continuous outcome or a count.")
 ]
 AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Out: TypeAlias = Annotated[
@@ -95,6 +97,7 @@ Report: TypeAlias = Annotated[
 Seed: TypeAlias = Annotated[int, Option(min=0, metavar="N", help="Seed of every random choice.")]
 Device: TypeAlias = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Jobs: TypeAlias = Annotated[int, Option(metavar="N", help="Processes to use; -1 for one a core.")]
+Verbose: TypeAlias = Annotated[bool, Option("--verbose", "-v", help="Print every detail.")]
 Quiet: TypeAlias = Annotated[
     bool, Option("--quiet", "-q", help="No notes or progress; warnings are still shown.")
 ]
@@ -297,6 +300,7 @@ def load_xy(
     reading: Reading,
     ignore: list[str] | None = None,
     quiet: bool = False,
+    verbose: bool = True,
     aside: Iterable[str | None] = (),
 ) -> "tuple[pd.DataFrame, pd.Series]":
     """The columns and the label in `file`, indexed by position among the file's data rows."""
@@ -311,6 +315,7 @@ def load_xy(
     described = columns = describe_columns(X.drop(columns=roles, errors="ignore"))
     if not quiet:
         say(table.attrs["notes"])
+    if verbose and not quiet:
         if len(columns) > _COLUMNS_LISTED:
             counts = columns["kind"].value_counts()
             say(", ".join(f"{count:,} {kind}" for kind, count in counts.items()) + " columns.")

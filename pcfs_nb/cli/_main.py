@@ -12,6 +12,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from enum import StrEnum, auto
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +27,7 @@ from ._pns import pns
 from ._predict import compare, predict
 from ._select import select
 from ._trial import trial
+from ..core._words import AT_SHELL
 from ..core.errors import InputError
 
 # %% ../../nbs/cli/main.ipynb #73bf9352
@@ -135,7 +137,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with warnings.catch_warnings(), _stopping_cleanly():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            app(arguments, prog_name="pcfs")
+            (context := copy_context()).run(AT_SHELL.set, True)
+            context.run(app, arguments, prog_name="pcfs")
         except (InputError, MemoryError, OSError) as error:
             say(f"Error: {_explain(error)}")
             sys.exit(1)

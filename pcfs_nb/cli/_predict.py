@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from . import _common as common
-from ._population import Knowing, load_population
+from ._design import Design, load_inputs
+from ._population import Knowing
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 
@@ -29,7 +30,12 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/cli/predict.ipynb #80edc715
 def _batches(
-    model: "LinearModel", file: Path, reading: common.Reading, ignore: list[str], keep: list[str]
+    model: "LinearModel",
+    file: Path,
+    reading: common.Reading,
+    ignore: list[str],
+    keep: list[str],
+    exposure: list[str],
 ) -> "Iterator[tuple[pd.DataFrame, pd.DataFrame]]":
     """Rows with the model's columns in the model's order, and the columns to carry through."""
     from pcfs_nb.data._layout import find_column, find_columns
@@ -42,13 +48,15 @@ def _batches(
         carried.extend(dict.fromkeys(find_columns(keep, columns)))
         offered = [name for name in columns if name not in find_columns(ignore, columns)]
         try:
-            found.update({find_column(name, offered): name for name in used})
+            found.update({find_column(name, offered): name for name in [*used, *exposure]})
         except InputError as error:
             needs = f"The model needs {some(used, 30)}. One saved with --kept-only may need fewer."
             raise InputError(f"{error} {needs}") from None
         # A yes/no column may mix words with digits, which its recipe reads.
         numbers = {
-            k for k, name in found.items() if used[name].reads == "number" and used[name].high != 1
+            k
+            for k, name in found.items()
+            if name in exposure or (used[name].reads == "number" and used[name].high != 1)
         }
         return numbers.difference(carried), {*found, *carried} - numbers.difference(carried)
 
@@ -56,7 +64,10 @@ def _batches(
     for table in _read_for(file, kinds, **replace(reading, missing=marks).options):
         rows = table[list(found)].rename(columns=found)
         rows.attrs["units"] = {found[name]: unit for name, unit in table.attrs["units"].items()}
-        yield rows.reindex(columns=[each.name for each in model.encoder.recipes]), table[carried]
+        yield (
+            rows.reindex(columns=[*(each.name for each in model.encoder.recipes), *exposure]),
+            table[carried],
+        )
 
 
 def _named(model: "LinearModel", predicted: "np.ndarray") -> dict[str, Any]:
@@ -85,6 +96,8 @@ def _predicted(
     parts, kept, tallies = [], [], dict[Any, Any]()
     for rows, carried in batches:
         parts.append(model.predict(rows))
+        if name := model.source.get("exposure"):
+            parts[-1] = parts[-1] * np.asarray(pd.to_numeric(rows[name], errors="coerce"), float)
         kept.append(carried.astype("string[pyarrow]"))
         filled = rows[rows.notna().any(axis=1) | carried.notna().any(axis=1)]
         counts = model.encoder.tally(filled if len(model.required) > 1 and len(filled) else rows)
@@ -134,7 +147,8 @@ def predict(
             "on a DataFrame."
         )
     with common.noting_warnings() as noted:
-        batches = _batches(fitted, file, reading, ignore or [], keep or [])
+        over = [name for name in [fitted.source.get("exposure")] if name]
+        batches = _batches(fitted, file, reading, ignore or [], keep or [], over)
         table, tallies, notes = _predicted(fitted, batches)
         if moved := fitted.encoder.drift(tallies):
             warnings.warn(drift_warning(moved), PCFSWarning, stacklevel=1)
@@ -158,17 +172,11 @@ def compare(
     file: common.File,
     target: common.Target,
     *,
-    environment: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="The site, year or experiment; each is held out in turn."),
-    ] = None,
+    design: Design,
     knowing: Knowing,
     folds: Annotated[
         int, Option(min=2, metavar="N", help="Random folds, without --environment.")
     ] = 5,
-    task: common.Task = None,
-    weight_column: common.WeightColumn = None,
-    group_column: common.GroupColumn = None,
     ignore: common.Ignore = None,
     as_json: common.AsJson = False,
     out: common.Out = None,
@@ -183,18 +191,18 @@ def compare(
 
     common.check_jobs(jobs)
     common.check_outputs(out, inputs=[file, *knowing.files])
-    roles = {"sample_weight": weight_column, "groups": group_column, "environments": environment}
     with common.noting_warnings() as noted:
-        X, y = common.load_xy(
-            file, target, reading=reading, ignore=ignore, quiet=quiet, aside=roles.values()
-        )
-        X, known = common.set_aside(X, y, **roles)
-        aside = [*(ignore or ()), group_column, environment]
-        X, known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
+        options: dict[str, Any] = {
+            "reading": reading,
+            "ignore": ignore,
+            "quiet": quiet,
+            "verbose": False,
+        }
+        X, y, known = load_inputs(file, target, design, knowing, **options)
         scores = comparison.compare(
             X,
             y,
-            task=task.value if task else "auto",
+            task=design.task.value if design.task else "auto",
             n_folds=folds,
             n_jobs=jobs,
             device=device,
@@ -214,7 +222,7 @@ def compare(
         blocks.append(
             "The held-out rows are weighted to stand for the population, as the correction has it."
         )
-    elif not environment:
+    elif not design.environment:
         blocks.append(
             "Random folds share the sample's bias, so they favour the models that keep it. "
             "Name a site or period with --environment to see what holds elsewhere."

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from . import _common as common
-from ._population import Knowing, load_population
+from ._design import Design, load_inputs, references
+from ._population import Knowing
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 class _Preset(StrEnum):
     SYNTHETIC = "synthetic"
     REAL = "real"
+
+
+class _Balancing(StrEnum):
+    AUTO = "auto"
+    MOMENTS = "moments"
 
 
 class _Representation(StrEnum):
@@ -52,54 +58,37 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #d36b949e
-_DROPPED_LISTED = 60
-
-
-def _describe(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> str:
-    from pcfs_nb.reporting._text import coefficient_text, effect_scale, mean_sentences, two_values
-
-    target, words = y.name, y.attrs["spelled"].get(y.name)
-    table = table.sort_values("effect", key=abs, ascending=False, kind="stable")
-    kept, dropped = table[table["selected"]], table[~table["selected"]]
-    measured = ["frequency"] * ("frequency" in table)
-    blocks = [f"Kept {len(kept):,} of {len(table):,} columns for {target!r}."]
-    if len(kept):
-        shown = kept[["effect", "verdict", *measured]].rename_axis("kept")
-        if values := {name: " against ".join(two) for name, two in two_values(selector).items()}:
-            shown["effect of"] = [values.get(name, "") for name in shown.index]
-        blocks.append(common.format_table(shown))
-    if selector.population_note_:
-        lines = mean_sentences(selector.population_mean(), target, words)
-        blocks.append("\n".join([*lines, selector.population_note_]))
-    shapes = [f"{name} acts through a curve." for name in selector.curves_]
-    shapes += [f"{first} and {second} act together." for first, second in selector.pairs_]
-    blocks += ["\n".join(shapes)] * bool(shapes)
-    if len(kept) and selector._coefficients:
-        terms = coefficient_text(selector.coefficients())
-        blocks.append(common.format_table(terms.head(_DROPPED_LISTED)))
-        if len(terms) > _DROPPED_LISTED:
-            blocks.append(f"And {len(terms) - _DROPPED_LISTED:,} more terms; --json has them all.")
-    if len(dropped):
-        shown = dropped[[*measured, "verdict", "reason", "evidence"]].head(_DROPPED_LISTED)
-        blocks.append(common.format_table(shown.rename_axis("dropped")))
-    if len(dropped) > _DROPPED_LISTED:
-        blocks.append(f"And {len(dropped) - _DROPPED_LISTED:,} more; --out saves them all.")
-    n_rows, size = len(selector.sample_weight_), round(selector.effective_sample_size_)
-    how = "Weighted to stand for the population" if selector.population_note_ else "After weighting"
-    counted = f" {how}, {n_rows:,} rows count as {size:,}." * (size < n_rows)
-    blocks.append(
-        f"{selector.task_note_}\n"
-        f"Effects are on {effect_scale(selector, target)}, for a yes/no column or two standard "
-        "deviations of a number, and unsigned for categories or several classes. "
-        "Terms are per unit.\n"
-        f"{selector.guarantee_}\n{selector.weights_note_}{counted}\n"
-        f"{selector.screen_note_}\n"
-        "A kept column is a cause only if it is neither an effect of the label nor confounded."
-        + f"\n{selector.advice_}"
-        * bool(selector.advice_)
-    )
-    return "\n\n".join(blocks)
+# %% ../../nbs/cli/select.ipynb #2a7f97bb
+def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str, Any]:
+    return {
+        "selected": table.index[table["selected"]],
+        "target": y.name,
+        "task": selector.task_,
+        "classes": selector._classes,
+        "n_rows": len(y),
+        "effective_sample_size": selector.effective_sample_size_,
+        "screen": selector.screen_note_,
+        "advice": selector.advice_,
+        "guarantee": selector.guarantee_,
+        "weights_used": selector.weights_used_,
+        "curves": {name: selector._curves.get(name) for name in selector.curves_},
+        "pairs": selector.pairs_,
+        "alternatives": selector.alternatives_,
+        "uneven": selector.uneven_,
+        "twins": selector.twins_,
+        "leaks": selector.leaks_,
+        "environment_effects": selector._environment_effects,
+        "population": selector.population_note_,
+        "population_mean": selector._means,
+        "corrections": selector._corrections,
+        "sensitivity": selector._sensitivity,
+        "columns": table,
+        "coefficients": selector._coefficients.get(True),
+        "dropped_coefficients": selector._unselected.get("dropped"),
+        "plain_coefficients": selector._unselected.get("plain"),
+        "methods": selector.methods_,
+        "settings": selector.get_params(deep=False),
+    }
 
 # %% ../../nbs/cli/select.ipynb #a2b738c2
 def _save_rows(
@@ -115,14 +104,16 @@ def _save_rows(
         write_table(pd.DataFrame({"row": X.index + 1, "weight": selector.sample_weight_}), weights)
 
 
-def _save_model(study: "Study", y: "pd.Series", path: Path, *, kept_only: bool, seed: int) -> str:
+def _save_model(
+    study: "Study", y: "pd.Series", path: Path, exposure: Any, *, kept_only: bool, seed: int
+) -> str:
     """Save it, and say which columns it needs."""
     from pcfs_nb.core._words import some
     from pcfs_nb.model._saved import write_model
     from pcfs_nb.selection.predictors import fit_model
 
     model = fit_model(study, kept_only=kept_only, random_state=seed)
-    model.source.update(target=y.name, spelled=y.attrs["spelled"].get(y.name))
+    model.source.update(target=y.name, spelled=y.attrs["spelled"].get(y.name), exposure=exposure)
     write_model(model, path)
     count, n_kept = len(model.required), study.verdicts["selected"].sum()
     return f"The saved model needs {count:,} column(s): {some(model.required, 30) or 'none'}." + (
@@ -162,7 +153,7 @@ def _held_out_scores(
         return "Held-out scores were skipped, as they are slow on this table. Add --compare."
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit to all the rows has given them.
-            return compare(X, y, task=study.rows.task, **options)
+            return compare(X, y, **options)
     except InputError as error:
         return f"Held-out scores could not be measured. {error}"
 
@@ -172,13 +163,15 @@ def select(
     file: common.File,
     target: common.Target,
     *,
-    environment: Annotated[
-        str | None, Option(metavar="COLUMN", help="Each row's site, year or experiment.")
-    ] = None,
+    design: Design,
     knowing: Knowing,
-    task: common.Task = None,
-    weight_column: common.WeightColumn = None,
-    group_column: common.GroupColumn = None,
+    event: Annotated[
+        str | None, Option(metavar="CLASS", help="Of two classes, the one whose odds are reported.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=LEVEL", help="The level, or class, to compare with. Repeatable."),
+    ] = None,
     ignore: common.Ignore = None,
     as_json: common.AsJson = False,
     out: common.Out = None,
@@ -243,6 +236,10 @@ def select(
     n_rounds: Annotated[
         int | None, Option(min=1, metavar="N", help="The number of elimination rounds.")
     ] = None,
+    balancing: Annotated[
+        _Balancing | None,
+        Option(help="Weight the rows always (moments), or if a test asks for it."),
+    ] = None,
     representation: Annotated[
         _Representation | None, Option(help="What the rows are balanced on.")
     ] = None,
@@ -259,11 +256,18 @@ def select(
     device: common.Device = "auto",
     seed: common.Seed = 0,
     quiet: common.Quiet = False,
+    verbose: common.Verbose = False,
     reading: common.Reading,
 ) -> None:
     """Select the columns of a table that cause its label, and say why the others were dropped."""
-    settings = {
-        "task": task and task.value,
+    from pcfs_nb.cli._terminal import describe
+    from pcfs_nb.reporting._answer import Fit
+    from pcfs_nb.reporting._text import printable
+
+    settings: dict[str, Any] = {
+        "task": design.task and design.task.value,
+        "event": event,
+        "balancing": balancing and balancing.value,
         "penalty": _word_or_number(penalty, "--penalty", "auto", "cv"),
         "threshold": _word_or_number(threshold, "--threshold", "auto"),
         "fdr": fdr,
@@ -286,19 +290,14 @@ def select(
     common.check_outputs(out, report, save, reduced, weights, inputs=[file, *knowing.files])
     progress = common.show_progress(quiet)
     with common.noting_warnings() as noted:
-        X, y = common.load_xy(
-            file,
-            target,
-            reading=reading,
-            ignore=ignore,
-            quiet=quiet,
-            aside=[weight_column, group_column, environment],
-        )
-        X, known = common.set_aside(
-            X, y, sample_weight=weight_column, groups=group_column, environments=environment
-        )
-        aside = [*(ignore or ()), group_column, environment]
-        X, known["population"] = load_population(knowing, X, y, reading, weight_column, aside)
+        options: dict[str, Any] = {
+            "reading": reading,
+            "ignore": ignore,
+            "quiet": quiet,
+            "verbose": verbose,
+        }
+        X, y, known = load_inputs(file, target, design, knowing, **options)
+        settings |= references(reference or [], X, y)
         selector = _selector(X, paper, always_keep, progress=progress, **settings)
         study = selector._fit(X, y, **known)
         selector._announce()
@@ -317,39 +316,25 @@ def select(
             **known,
         )
         table = table.join(resampled.drop(columns="effect"))
-    result = {
-        "selected": X.columns[selector.get_support()],
-        "target": y.name,
-        "task": selector.task_,
-        "classes": study.rows.classes,
-        "n_rows": len(X),
-        "effective_sample_size": selector.effective_sample_size_,
-        "screen": selector.screen_note_,
-        "advice": selector.advice_,
-        "guarantee": selector.guarantee_,
-        "weights_used": selector.weights_used_,
-        "curves": {name: selector._curves.get(name) for name in selector.curves_},
-        "pairs": selector.pairs_,
-        "twins": selector.twins_,
-        "leaks": selector.leaks_,
-        "environment_effects": selector._environment_effects,
-        "population": selector.population_note_,
-        "population_mean": selector._means,
-        "corrections": selector._corrections,
-        "sensitivity": selector._sensitivity,
-        "columns": table,
-        "coefficients": selector._coefficients.get(True),
-        "warnings": noted,
-        "settings": selector.get_params(deep=False),
-    }
-    common.emit(result, table, text=_describe(selector, table, y), as_json=as_json, out=out)
+    result = _result(selector, table, y) | {"warnings": noted}
+    fit = Fit(selector, printable(y.name), y.attrs["spelled"].get(y.name), stability=resampled)
+    common.emit(result, table, text=describe(fit, verbose=verbose), as_json=as_json, out=out)
     _save_rows(selector, X, y, reduced, weights)
     if save:
-        said = _save_model(study, y, save, kept_only=kept_only, seed=seed)
+        said = _save_model(
+            study,
+            y,
+            save,
+            getattr(known.get("exposure"), "name", None),
+            kept_only=kept_only,
+            seed=seed,
+        )
         common.show(said, err=as_json)
     if report or kept_only:
         options = {"n_jobs": jobs, "device": device, "progress": progress, "random_state": seed}
-        scores = _held_out_scores(X, y, study, compare, peers=bool(report), **known, **options)
+        scores = _held_out_scores(
+            X, y, study, compare, selector=selector, peers=bool(report), **known, **options
+        )
         if kept_only or (isinstance(scores, str) and compare is not False and not quiet):
             common.show(_cost_of_kept(scores), err=as_json or isinstance(scores, str))
     if report:
@@ -361,8 +346,9 @@ def select(
             report,
             X=X,
             y=y,
-            sample_weight=known.get("sample_weight"),
-            population=known["population"],
+            **{
+                key: known.get(key) for key in ("sample_weight", "counts", "exposure", "population")
+            },
             scores=scores,
             stability=resampled,
             title=title,

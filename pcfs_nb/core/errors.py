@@ -6,13 +6,21 @@
 __all__ = ['InputError', 'MemoryBudgetError', 'PCFSWarning']
 
 # %% ../../nbs/core/errors.ipynb #acccba1a
-class InputError(ValueError):
+from ._words import spoken
+
+# %% ../../nbs/core/errors.ipynb #f66d171a
+class _Spoken(Exception):
+    def __init__(self, message: object = "") -> None:
+        super().__init__(spoken(str(message)))
+
+
+class InputError(_Spoken, ValueError):
     """The data, a file or a setting cannot be used as given."""
 
 # %% ../../nbs/core/errors.ipynb #e89a24cb
-class MemoryBudgetError(MemoryError):
+class MemoryBudgetError(_Spoken, MemoryError):
     """A job would need more memory than it may use, and was not started."""
 
 # %% ../../nbs/core/errors.ipynb #26ccb7ad
-class PCFSWarning(UserWarning):
+class PCFSWarning(_Spoken, UserWarning):
     """A result was produced, but there is a reason to doubt it."""

@@ -21,6 +21,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..core._words import spoken
 from ..core.errors import InputError, PCFSWarning
 from ._columns import as_numbers
 from ._levels import MIN_ROWS, folded, usual_spellings
@@ -173,7 +174,7 @@ class TableEstimator(BaseEstimator):
             raise InputError(f"{str(error).strip()}\n{cure}") from None
 
     def _warn(self, message: str, category: type[Warning] = PCFSWarning) -> None:
-        self.warnings_.append(message)
+        self.warnings_.append(spoken(message))
         warnings.warn(message, category, stacklevel=3)
 
     def __sklearn_tags__(self) -> Tags:

@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core._words import spoken
 from ..core.errors import InputError
 from ._columns import column_kind
 from ._layout import Layout, find_column, find_columns, find_table, unique_names
@@ -151,7 +152,7 @@ def _table(
     table = pd.DataFrame(values, range(len(numbers))).set_axis(numbers)
     origin = opened.origin + f", column names in row {top}" * (top > 1)
     shape = f"Read {len(table):,} rows and {len(values):,} columns ({origin})."
-    table.attrs = {"notes": "\n".join([shape, *notes]), "missing": marks}
+    table.attrs = {"notes": spoken("\n".join([shape, *notes])), "missing": marks}
     for key in ("spelled", "units"):
         table.attrs[key] = {name: x.attrs[key] for name, x in values.items() if key in x.attrs}
     return table
@@ -179,8 +180,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, ODS or Parquet table, gzipped or not, as it was saved.
 
-    Whatever is left as None is worked out from the file. Messages spell these keywords as the
-    command line does: `--header-row` is `header_row`.
+    Whatever is left as None is worked out from the file.
 
     Parameters
     ----------

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
@@ -97,12 +98,11 @@ _MAX_FITS = 20
 class _Split:
     table: Any
     rows: Rows
-    task: str | Family
+    selector: PCFS
     places: np.ndarray  # each row's environment or fold
     are_environments: bool
     population: Any
     scored: np.ndarray | None  # each row's weight in the scores
-    device: Device
     seed: int
     n_models: int | None
 
@@ -118,7 +118,6 @@ class _Split:
                 "environments that differ in their subjects and share their labels, or leave "
                 "them out."
             )
-        selector = PCFS(task=self.task, device=self.device, random_state=self.seed)
         counts = np.unique(self.places[train], return_counts=True)[1]
         sites = (
             self.places[train]
@@ -126,7 +125,7 @@ class _Split:
             else None
         )
         evidence = {"environments": sites, "population": self.population}
-        study = selector._run(
+        study = self.selector._run(
             take_rows(self.table, train), **rows.take(train).arguments(), **evidence
         )
         found: dict[tuple[str, Any], float] = {}
@@ -191,6 +190,7 @@ def compare(
     counts: Any = None,
     exposure: Any = None,
     task: str | Family = "auto",
+    selector: PCFS | None = None,
     peers: bool = True,
     n_folds: int = 5,
     n_jobs: int | None = None,
@@ -211,6 +211,8 @@ def compare(
         the others.
     task : str or Family
         As for `PCFS`. A count is scored as a rate, and grades by how well they are ranked.
+    selector : PCFS, optional
+        The settings with which each fold's columns are selected. By default, `PCFS()`.
     peers : bool
         Without them, only our predictor is scored: on all its columns, and on the kept ones.
     n_folds : int
@@ -229,20 +231,24 @@ def compare(
         "AUC" or "R²"; higher is better. `attrs["weighted"]` is whether they are for the population.
     """
     table, rng = as_table(X), numpy_rng(random_state)
+    task = selector.task if selector is not None and task == "auto" else task
     about = {"strata": strata, "counts": counts, "exposure": exposure}
     rows = read_rows(y, table.shape[0], task, sample_weight, groups, **about).one_by_one()
     places, names = _places(rows, environments, n_folds, rng)
     restoring = None if population is None else _restoring_weights(table, rows, population)
+    settled, seed = (
+        PCFS(device=device) if selector is None else clone(selector),
+        int(rng.integers(2**31 - 1)),
+    )
     split = _Split(
         take_rows(table, rows.used),
         rows,
-        rows.setting(task),
+        settled.set_params(task=rows.setting(task), progress=False, random_state=seed),
         places,
         environments is not None,
         population,
         restoring if restoring is not None else rows.weights,
-        device,
-        int(rng.integers(2**31 - 1)),
+        seed,
         None if peers else 2,
     )
     n_fits = len(names) if environments is None else min(len(names), _MAX_FITS)

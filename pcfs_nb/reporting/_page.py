@@ -9,7 +9,7 @@ __all__ = ['Block', 'Answer', 'write_page']
 import base64
 import io
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from itertools import groupby
 from numbers import Real
@@ -39,7 +39,7 @@ class Answer(NamedTuple):
     further: list[str]
 
 
-_QUESTIONS = "What holds", "What is doubtful", "How it was checked", "What would settle the rest"
+_QUESTIONS = "What matters", "How far to trust it", "What to do next"
 
 # %% ../../nbs/reporting/page.ipynb #22f68986
 _LONG_WORD, _PHONE, _PAPER = 20, 38, 84  # in characters
@@ -96,9 +96,11 @@ h1 { font-size: 1.5rem; line-height: 1.2; margin: 0 }
 h2 { font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #d5dae0; break-after: avoid }
 .answer, .figures { display: grid; gap: .6rem 1.5rem; grid-template-columns: 1fr 1fr }
 .answer > *, .figures > * { min-width: 0; break-inside: avoid }
+.answer > div { display: grid; gap: .6rem; align-content: start }
+summary { cursor: pointer; margin-top: .7rem; font-weight: 600; font-size: 1.05rem }
 .answer section { border-left: 4px solid #9aa3ad; padding-left: .7rem; font-size: .94rem }
-.answer section:nth-child(1) { border-color: #0072b2 }
-.answer section:nth-child(2) { border-color: #d98a00 }
+.answer > section { border-color: #0072b2 }
+.answer > div > section:first-child { border-color: #d98a00 }
 .answer h2 { font-size: 1.05rem; margin: 0; border: 0 }
 .answer p { margin: .3rem 0 }
 .warning { background: #fff4dc; border-left: 4px solid #d98a00; padding: .4rem .7rem;
@@ -118,6 +120,7 @@ tbody tr:nth-child(odd) { background: #f5f7f9 }
 @page { margin: 15mm }
 @media print {
   html { font-size: 13px }
+  details::details-content { content-visibility: visible }
   body { font-size: 1rem; margin: 0; padding: 0 }
   img { max-height: 25cm; object-fit: contain; object-position: top }
 }
@@ -140,12 +143,15 @@ _TEMPLATE = """<!DOCTYPE html>
 <p>{{ lead }}</p>
 <div class="answer">
 {% for question, sentences in answer %}<section><h2>{{ question }}</h2>
+{% if loop.first and figure %}<img alt="{{ figure.alt }}"
+src="data:image/png;base64,{{ figure.png }}">{% endif %}
 {% for sentence in sentences if sentence %}<p>{{ sentence }}</p>
-{% endfor %}</section>
-{% endfor %}</div>
+{% endfor %}</section>{% if loop.first %}<div>{% endif %}
+{% endfor %}</div></div>
 {% for warning in warnings %}<p class="warning"><b>Warning.</b> {{ warning }}</p>{% endfor %}
 {% for heading, runs in sections.items() %}
-<h2>{{ heading }}</h2>
+{% if heading in shown %}<h2>{{ heading }}</h2>
+{% else %}<details><summary>{{ heading }}</summary>{% endif %}
 {% for kind, blocks in runs %}
 {% if kind == "figure" %}<div class="figures">
 {% for block in blocks %}<div>
@@ -158,7 +164,7 @@ _TEMPLATE = """<!DOCTYPE html>
 {%- endfor %}</tr>
 {% endfor %}</tbody></table>
 {% endfor %}{% else %}{% for block in blocks if block.text %}<p>{{ block.text }}</p>
-{% endfor %}{% endif %}{% endfor %}{% endfor %}
+{% endfor %}{% endif %}{% endfor %}{% if heading not in shown %}</details>{% endif %}{% endfor %}
 </body>
 </html>
 """
@@ -178,10 +184,15 @@ def write_page(
     *,
     lead: str,
     answer: Answer,
+    figure: "Figure | None" = None,
+    shown: Collection[str] | None = None,
     warnings: Iterable[str] = (),
     settings: Mapping[str, object],
 ) -> Path:
-    """Write a self-contained page atomically. A table's index is shown if it is named."""
+    """Write a self-contained page atomically. A table's index is shown if it is named.
+
+    `figure` goes on the first screen. Sections that are not among the `shown` are folded.
+    """
     prepared = {
         heading: [
             (kind, list(run))
@@ -192,13 +203,14 @@ def write_page(
     }
     warnings = list(dict.fromkeys(warnings))
     pointer = f"See the {counted(len(warnings), 'warning').removeprefix('1 ')} below."
-    doubtful = [*filter(None, answer.doubtful), *[pointer] * bool(warnings)]
-    answer = answer._replace(doubtful=doubtful or ["The checks raised no doubt."])
+    trust = [*answer.doubtful, *answer.checked, *[pointer] * bool(warnings)]
     template = Environment(autoescape=True, trim_blocks=True).from_string(_TEMPLATE)
     html = template.render(
         title=title,
         lead=lead,
-        answer=zip(_QUESTIONS, answer, strict=True),
+        answer=zip(_QUESTIONS, (answer.holds, trust, answer.further), strict=True),
+        figure=figure and _prepare(figure),
+        shown=sections if shown is None else shown,
         warnings=warnings,
         sections=prepared,
         style=_STYLE,

@@ -18,7 +18,7 @@ from ._answer import Fit, readable
 from ._page import Block
 from ._profile import against_population
 from ._text import listed, mean_text, percent
-from .plots import _BALANCED, _KEPT, _figure, _forests
+from .plots import _BALANCED, _KEPT, _effect_forests, _figure, _forests
 
 # %% ../../nbs/reporting/population.ipynb #1f95ca8e
 _SHOWN = 12
@@ -50,8 +50,8 @@ def _means(fit: Fit) -> Iterator[Block]:
     table = table.iloc[np.argsort(pd.factorize(table["group"])[0], kind="stable")]
     yield from _forests(
         table.head(2 * _SHOWN),
-        "share" if fit.has_odds else fit.label,
-        scale="share" if fit.has_odds else "plain",
+        "share" if "class" in means else fit.label,
+        scale="share" if "class" in means else "plain",
     )
 
 
@@ -69,7 +69,7 @@ def _columns(fit: Fit, population: Any) -> Iterator[Block]:
     yield (
         f"The sample differs from {len(others.weights):,} rows of the population by more than "
         f"{_BALANCED} standard deviations in {before:,} of {len(table):,} columns, and in "
-        f"{after:,} once it is weighted to stand for the population. These differ most:"
+        f"{after:,} with the population weights. These differ most:"
     )
     alt = f"The sample less the population in {listed(shown['column'], _SHOWN)}"
     figure = _figure(alt, 1 + 0.24 * max(len(shown), 4))
@@ -111,7 +111,7 @@ def before_and_after(fit: Fit) -> Iterator[Block]:
         yield (
             "The correction changed no effect, so each is the same before and after. "
             "Over- or under-sampling the label alike in all rows changes only the level of "
-            f"{'the odds' if fit.has_odds else 'the predictions'}."
+            f"{'the odds' if fit.ratio == 'odds ratio' else 'the predictions'}."
         )
     else:
         yield (
@@ -121,12 +121,12 @@ def before_and_after(fit: Fit) -> Iterator[Block]:
     flagged = after["column"].map(fit.summary["verdict"]).isin(["tied", "corrected"])
     order = np.lexsort([-after["clarity"], -moved, ~flagged])
     at = after.iloc[order].drop_duplicates("column").index
-    both = pd.concat([before.loc[at].assign(colour="dimgrey"), after.loc[at]]).iloc[
-        np.arange(2 * len(at)).reshape(2, -1).T.ravel()
-    ]
+    both = pd.concat(
+        [before.loc[at].assign(colour="dimgrey"), after.loc[at].assign(colour=_KEPT)]
+    ).iloc[np.arange(2 * len(at)).reshape(2, -1).T.ravel()]
     rows = both.assign(group=both["group"] + ": " + fit.by_class(both), label=both["effect_in"])
     if moved.any():
-        yield from fit.forests(rows.head(2 * _SHOWN))
+        yield from _effect_forests(fit, rows.head(2 * _SHOWN))
     yield "These are plain fits, so a column that only just passed its test is not shrunk here."
     terms = before["column"].map(str) + ": " + fit.by_class(before)
     yield pd.DataFrame(

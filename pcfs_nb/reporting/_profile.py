@@ -26,15 +26,6 @@ from ._text import class_text, counted, listed, percent, printable
 from ..selection._twins import find_leaks
 
 # %% ../../nbs/reporting/profile.ipynb #2b0e15a9
-def _step(recipe: Recipe, column: pd.Series) -> float:
-    if recipe.high is not None:
-        return recipe.peak
-    deviation = recipe.peak * recipe.spread / 2
-    rounded = 10 ** np.floor(np.log10(deviation)) * np.array([1, 2, 5, 10])
-    step = float(rounded[np.abs(np.log(rounded / deviation)).argmin()])
-    return 1.0 if step < 1 and (column.dropna().astype(float) % 1 == 0).all() else step
-
-
 @dataclass(frozen=True)
 class Profile:
     """The rows that a fit used, and what can be said of them."""
@@ -50,17 +41,9 @@ class Profile:
     def written(self, value: Any) -> str:
         return class_text(value, self.words)
 
-    def steps(self, names: Iterable[Any]) -> dict[Any, float]:
-        wanted = set(names)
-        return {
-            recipe.name: _step(recipe, column_of(self.table, j))
-            for j, recipe in enumerate(self.encoder.recipes)
-            if recipe.name in wanted and recipe.reads == "number"
-        }
-
 # %% ../../nbs/reporting/profile.ipynb #e4e63c71
 def read_profile(
-    X: Any, y: Any, sample_weight: Any, *, task: str, leaks: list[Any] | None = None
+    X: Any, y: Any, sample_weight: Any, *, task: str, leaks: list[Any] | None = None, **about: Any
 ) -> Profile | None:
     """None without data. Leaks are sought unless they are given."""
     if X is None and y is None and sample_weight is None:
@@ -71,7 +54,7 @@ def read_profile(
         )
     table = as_table(X)
     labels = check_labels(y, table.shape[0])
-    rows = read_rows(labels, len(labels), task, sample_weight)
+    rows = read_rows(labels, len(labels), task, sample_weight, **about)
     table = take_rows(table, rows.used)
     encoded = _encode_rows(table, rows)
     names = pd.Index([column.name for column in encoded.columns], tupleize_cols=False)
@@ -112,16 +95,16 @@ def _base_rate(profile: Profile) -> list[Block]:
     rows, label = profile.rows, profile.label
     size = f"There are {len(rows.y):,} rows and {counted(len(profile.missing), 'column')}."
     if rows.classes is None:
-        mean = f"{rows.y.mean():.4g}"
+        mean = f"{np.average(rows.y, weights=rows._replace(survey=None).weights):.4g}"
         weighted = f", or {np.average(rows.y, weights=rows.weights):.4g} with the survey weights"
-        mean += weighted * (rows.weights is not None)
+        mean += weighted * (rows.survey is not None)
         return [
             f"{size} The mean of {label} is {mean}, and its standard deviation {rows.y.std():.3g}."
         ]
-    counts, sums = np.bincount(rows.y), np.bincount(rows.y, rows.weights)
+    counts, sums = np.bincount(rows.y, rows.counts).astype(int), np.bincount(rows.y, rows.weights)
     table = pd.DataFrame({"class": map(profile.written, rows.classes), "rows": counts})
     table["share"] = list(map(percent, counts / counts.sum()))
-    if rows.weights is not None:
+    if rows.survey is not None:
         table["with survey weights"] = list(map(percent, sums / sums.sum()))
     return [f"{size} This is the base rate of each class of {label}:", table]
 

@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['printable', 'plot_label', 'cell_text', 'percent', 'counted', 'listed', 'with_interval', 'coefficient_text',
-           'effect_scale', 'two_values', 'spelled_out', 'write_text', 'write_table', 'mean_text', 'class_text',
-           'mean_sentences']
+           'two_values', 'spelled_out', 'write_text', 'write_table', 'mean_text', 'class_text', 'mean_sentences']
 
 # %% ../../nbs/reporting/text.ipynb #b5313a43
 import math
@@ -78,31 +77,16 @@ def with_interval(value: float, lower: float, upper: float) -> tuple[str, str]:
 
 def coefficient_text(table: pd.DataFrame) -> pd.DataFrame:
     """`PCFS.coefficients()` for a reader: odds ratios if there are any, with their intervals."""
-    is_ratio = "odds_ratio" in table
+    ratio = next((name for name in table if name.endswith("_ratio")), None)
     fields = (
-        ["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]
-        if is_ratio
-        else ["coefficient", "lower", "upper"]
+        [ratio, f"{ratio}_lower", f"{ratio}_upper"] if ratio else ["coefficient", "lower", "upper"]
     )
     shown = table[[name for name in ("class", "term") if name in table]].copy()
     shown["against"] = table["reference"].fillna("one unit less")
     numbers = [with_interval(*row) for row in table[fields].to_numpy()]
-    shown["odds ratio" if is_ratio else "coefficient"] = [value for value, _ in numbers]
+    shown[str(fields[0]).replace("_", " ")] = [value for value, _ in numbers]
     shown["95% interval"] = [interval for _, interval in numbers]
     return shown.assign(p=["<1e-16" if p < 1e-16 else f"{p:.2g}" for p in table["p_value"]])
-
-
-def effect_scale(selector: Any, target: str = "the label") -> str:
-    """What a fitted selector's effects are changes in."""
-    if selector.task_ == "regression":
-        return printable(target)
-    classes = selector.classes_
-    label = (
-        f"{printable(target)} = {cell_text(classes[1])}"
-        if len(classes) == 2
-        else f"the {len(classes)} classes"
-    )
-    return f"the log-odds of {label}"
 
 
 def _opposite(no: str) -> str:

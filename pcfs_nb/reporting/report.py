@@ -18,7 +18,7 @@ from ..core._files import PathLike
 from ..core.errors import InputError
 from ..data._levels import spell
 from . import plots
-from ._answer import Fit, drawn, first_screen, held_out, imbalance, readable
+from ._answer import Fit, drawn, first_screen, headline, held_out, readable
 from ._page import Block, write_page
 from ._population import before_and_after, sample_and_population, unseen_selection
 from pcfs_nb.reporting._profile import (
@@ -26,13 +26,20 @@ from pcfs_nb.reporting._profile import (
     read_profile,
 )
 from ._text import coefficient_text, counted, listed, percent, spelled_out
-from .plots import _ACCENT, _BALANCED, _KEPT, _as_ratios, _figure, _forests
+from pcfs_nb.reporting.plots import (
+    _ACCENT,
+    _BALANCED,
+    _KEPT,
+    _effect_forests,
+    _figure,
+    _forests,
+)
 
 if TYPE_CHECKING:
     from pcfs_nb.selection.estimator import PCFS
 
 # %% ../../nbs/reporting/report.ipynb #2c0d0e8b
-_TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 36, 200, 12, 6, 12
+_TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 24, 200, 12, 6, 12
 
 
 def _effects(fit: Fit) -> list[Block]:
@@ -51,8 +58,8 @@ def _effects(fit: Fit) -> list[Block]:
     turn = terms.groupby("column", sort=False)["clarity"].rank(ascending=False, method="first")
     shown = terms.iloc[np.sort(np.lexsort((-terms["clarity"], turn))[:_TERMS_DRAWN])]
     effect = (
-        f"the factor on the odds of {fit.outcome()}; 1 is no effect"
-        if fit.has_odds
+        f"the {fit.ratio} for {fit.outcome}; 1 is no effect"
+        if fit.ratio
         else f"the change in {fit.label}; 0 is no effect"
     )
     words = [
@@ -63,7 +70,10 @@ def _effects(fit: Fit) -> list[Block]:
         "at the partner's median or reference level." * bool(fit.selector.pairs_),
         f"The clearest {len(shown)} of {len(terms):,} terms are drawn." * (len(shown) < len(terms)),
     ]
-    return [" ".join(filter(None, words)), *fit.forests(shown.assign(label=fit.by_class(shown)))]
+    return [
+        " ".join(filter(None, words)),
+        *_effect_forests(fit, shown.assign(label=fit.by_class(shown))),
+    ]
 
 
 def _curves(fit: Fit) -> Iterator[Block]:
@@ -75,10 +85,7 @@ def _curves(fit: Fit) -> Iterator[Block]:
     for name in names[:_CURVES]:
         low, high = fit.selector.curve(name)["value"].agg(["min", "max"])
         figure = _figure(f"The effect of {name} as a curve, from {low:g} to {high:g}", 3)
-        ax = plots.plot_curve(fit.selector, name, ax=figure.subplots())
-        ax.set_ylabel("odds ratio" if fit.has_odds else "change in the label")
-        if fit.has_odds:
-            _as_ratios(ax.yaxis, *np.clip(ax.get_ylim(), -700, 700))
+        plots.plot_curve(fit.selector, name, ax=figure.subplots())
         yield figure
 
 # %% ../../nbs/reporting/report.ipynb #2ff5454e
@@ -94,12 +101,12 @@ def _environments(fit: Fit) -> Iterator[Block]:
     references = {} if known is None else dict(known[["term", "reference"]].to_numpy())
     count = effects["environment"].nunique()
     yield (
-        f"A cause should act alike in each of the {count:,} environments. These are "
+        f"A cause should act alike across {fit.selector._sites}. These are "
         f"straight-line effects before any correction, for the clearest term of "
         f"{listed(names[:_PANELS])}"
         + f", of {len(names):,} columns" * (len(names) > _PANELS)
         + ". They need not average to the effects above, which hold only kept columns fixed."
-        + f" The {_ENVIRONMENTS} most precise environments are drawn." * (count > _ENVIRONMENTS)
+        + f" The {_ENVIRONMENTS} most precise are drawn." * (count > _ENVIRONMENTS)
     )
     for name in names[:_PANELS]:
         part, is_number = (
@@ -116,13 +123,14 @@ def _environments(fit: Fit) -> Iterator[Block]:
         rows = rows[np.all([key == key[weight.idxmax()] for key in keys], axis=0)]
         width = (rows["upper"] - rows["lower"]).rank(method="first", na_option="bottom")
         rows, verdict = rows[width <= _ENVIRONMENTS], fit.summary["verdict"][name]
-        yield from fit.forests(
+        yield from _effect_forests(
+            fit,
             rows.assign(
                 group=rows["group"] + ": " + fit.by_class(rows) + f" ({verdict})",
                 label=rows["environment"].map(spell),
                 text=rows["text"].mask(rows["value"].isna(), "not measurable here"),
                 colour=_ACCENT if name in flagged else _KEPT,
-            )
+            ),
         )
 
 # %% ../../nbs/reporting/report.ipynb #9240a461
@@ -134,8 +142,8 @@ def _scores(fit: Fit) -> Iterator[Block]:
     guess = {"AUC": ", and guessing scores 0.5", "R²": ", and 0 is no better than the mean"}
     yield (
         f"Each of {each.shape[1]:,} {part}s was left out in turn, and predicted from the rest. "
-        f"Higher {metric} is better{guess.get(metric, '')}. The PCFS row is our predictor at its "
-        "default settings, which also uses weak columns if no check convicts them. "
+        f"Higher {metric} is better{guess.get(metric, '')}. The columns were selected afresh "
+        "each time. The PCFS row is the model that is saved, which also uses weak columns. "
         + (
             "The rows are weighted to stand for the population, so these scores take the "
             "correction to be right."
@@ -152,23 +160,23 @@ def _scores(fit: Fit) -> Iterator[Block]:
             group=f"Mean, and worst to best {part}",
             label=scores.index,
             text=["{:z.3f} ({:z.3f} to {:z.3f})".format(*row) for row in rows.to_numpy()],
-            colour=np.where(scores.index == "PCFS", _KEPT, "dimgrey"),
+            colour=np.where(scores.index.isin(["PCFS", "kept columns"]), _KEPT, "dimgrey"),
         ),
         metric,
     )
     yield scores[["mean", "worst"]].assign(columns=scores["n_columns"].round().astype(int))
-    if part == "environment":
+    if part == "site":
         yield each.T.rename_axis("held out")
 
 # %% ../../nbs/reporting/report.ipynb #f6e51724
 _DROPPED_LISTED, _DROPPED_NAMED = 40, 500
 _VERDICTS = {
-    "stable": "a check that could have caught a bias cleared it",
-    "corrected": "a bias was found and taken off",
-    "unverified": "it predicts, and nothing could clear or convict it",
+    "stable": "a check that could have found selection bias found none",
+    "corrected": "selection bias was found, and corrected",
+    "unverified": "it predicts, and selection bias could not be ruled out",
     "tied": "it predicts only because of how the rows were picked",
-    "unstable": "its effect vanishes or reverses between environments",
-    "redundant": "it predicts alone, but repeats kept columns",
+    "unstable": "its effect vanishes or reverses between sites",
+    "redundant": "it repeats kept columns",
     "unusable": "it is a constant, an identifier or the like",
     "weak": "it is not shown to matter",
 }
@@ -219,8 +227,7 @@ def _dropped(fit: Fit) -> Iterator[Block]:
     if len(table):
         yield from _evidence(fit, table.head(_DROPPED_LISTED))
     if (table["verdict"] == "weak").any() and table["p_value"].notna().any():
-        scale = "the log of the odds ratio" if fit.has_odds else f"the change in {fit.label}"
-        yield f"What an effect could be up to is {scale}, for a yes or two standard deviations."
+        yield "What an effect could be is in either direction, for a yes or two standard deviations."
         yield _TESTS * fit.kept.empty
     for verdict, rest in table.iloc[_DROPPED_LISTED:].groupby("verdict", sort=False):
         yield f"Also {verdict}: {listed(rest.index, _DROPPED_NAMED)}."
@@ -238,12 +245,13 @@ def _weighting(selector: "PCFS") -> Iterator[Block]:
     weights, balance = selector.sample_weight_, selector.balance().dropna()
     yield selector.weights_note_
     if selector.weights_used_ and len(balance):
-        outcome = imbalance(selector)
+        outcome = (balance["after"] > _BALANCED).sum()
         yield (
-            "The weights aim to make the rows with and without each feature alike in the other "
+            "The balancing weights aim to make the rows with and without each feature alike in the other "
             "columns, and the plot shows the largest difference that is left, in standard "
             "deviations. "
-            + (f"{outcome} So the effects rely on the regression." if outcome else "")
+            + f"{outcome:,} of {len(balance):,} columns stay above the usual mark of {_BALANCED}."
+            * bool(outcome)
             + f"Every column is within the usual mark of {_BALANCED}." * (not outcome)
         )
         worst = balance.max()
@@ -255,11 +263,14 @@ def _weighting(selector: "PCFS") -> Iterator[Block]:
         yield figure
     if np.ptp(weights[weights > 0]) > 0:
         size = f"{len(weights):,} rows count as {selector.effective_sample_size_:,.0f}"
-        which = (
-            "the weights that restore the population"
+        kind = (
+            "population"
             if selector.population_note_
-            else "all the weights"
+            else "balancing"
+            if selector.weights_used_
+            else "survey"
         )
+        which = f"the {kind} weights"
         heaviest = [f"{row + 1} ({w:.3g})" for row, w in selector.largest_weights(5).items()]
         yield (
             f"With {which}, {size}. The heaviest of the fitted "
@@ -305,7 +316,7 @@ def _check_inputs(fit: Fit, population: Any) -> None:
     elif not (
         profile.missing.index.equals(columns)
         and profile.rows.n_given == len(selector.sample_weight_)
-        and np.array_equal(profile.rows.classes, getattr(selector, "classes_", None))  # type: ignore[arg-type]
+        and set(np.ravel(profile.rows.classes)) == set(np.ravel(selector._classes))
     ):
         raise InputError(
             "X and y have other rows, columns or classes than the selector was fitted to. Give "
@@ -320,6 +331,8 @@ def write_report(
     X: Any = None,
     y: Any = None,
     sample_weight: Any = None,
+    counts: Any = None,
+    exposure: Any = None,
     population: Any = None,
     scores: pd.DataFrame | str | None = None,
     stability: pd.DataFrame | None = None,
@@ -335,12 +348,11 @@ def write_report(
         A fitted selector.
     path : path
         The file to write.
-    X, y, sample_weight, population : optional
+    X, y, sample_weight, counts, exposure, population : optional
         As they were given to `fit`. With them the page has the base rate, the missing shares,
-        the suspect values and the sample against the population, and it gives a number's effect
-        for a round step near its standard deviation, in place of one unit.
+        the suspect values and the sample against the population.
     scores : DataFrame or str, optional
-        The result of `compare` on the same table, or a sentence on why there is none.
+        The result of `compare(..., selector=selector)` on the same table, or a sentence on why there is none.
     stability : DataFrame, optional
         The result of `stability_selection` on the same table.
     title : str
@@ -356,15 +368,24 @@ def write_report(
         The file that was written.
     """
     check_is_fitted(selector)
-    profile = read_profile(X, y, sample_weight, task=selector.task_, leaks=selector.leaks_)
-    _check_inputs(fit := Fit(selector, profile, stability, scores), population)
+    about = {"task": selector.task_, "counts": counts, "exposure": exposure}
+    profile = read_profile(X, y, sample_weight, leaks=selector.leaks_, **about)
+    names = (profile.label, profile.words) if profile else ("the label", None)
+    _check_inputs(fit := Fit(selector, *names, profile, stability, scores), population)
     # A fit from before leaks were sought has no guarantee either.
-    leaks = selector.leaks_ if selector.guarantee_ else None
-    sections = {
-        "Effects": _effects(fit),
-        "Curves": _curves(fit),
-        "Effects by environment": _environments(fit),
-        "The sample against the population": sample_and_population(fit, population),
+    leaks, curves, top = (
+        selector.leaks_ if selector.guarantee_ else None,
+        list(_curves(fit)),
+        headline(fit, 7),
+    )
+    shown = {
+        "Effects": _effects(fit) if len(fit.terms) > len(top) or top.empty else [],
+        "Curves": curves[:3],
+        "The sample against the population": list(sample_and_population(fit, population)),
+    }
+    folded = {
+        "More curves": curves[3:],
+        "Effects site by site": _environments(fit),
         "Effects before and after the correction": before_and_after(fit),
         "Scores on held-out rows": _scores(fit),
         "The data": data_blocks(profile, f"{selector.task_note_}\n{notes}", leaks),
@@ -373,14 +394,26 @@ def write_report(
         "Dropped columns": _dropped(fit),
         "Weights": filter(None, _weighting(selector)),
         "Every term": _every_term(fit),
+        "Methods": filter(None, [selector.methods_, selector.guarantee_, selector.screen_note_]),
     }
+    answer, figure = first_screen(fit), None
+    if len(top):
+        figure = next(_effect_forests(fit, top.assign(label=fit.by_class(top))))
+        what = f"the {fit.ratio} for {fit.outcome}" if fit.ratio else f"the {fit.scale}"
+        answer.holds.insert(
+            0, f"Each dot is {what}, with its 95% interval; {int(bool(fit.ratio))} is no effect."
+        )
+    else:
+        answer.holds.insert(0, f"Kept: {listed(fit.kept.index) or 'no column'}.")
     n_rows, columns = np.count_nonzero(selector.sample_weight_), counted(len(fit.summary), "column")
     return write_page(
         path,
         title,
-        {heading: list(blocks) for heading, blocks in sections.items()},
+        shown | {heading: list(blocks) for heading, blocks in folded.items()},
         lead=f"Kept {len(fit.kept):,} of {columns}, from {n_rows:,} rows.",
-        answer=first_screen(fit),
+        answer=answer,
+        figure=figure,
+        shown=shown,
         warnings=[*warnings, *selector.warnings_],
         settings=selector.get_params(deep=False),
     )

@@ -75,10 +75,7 @@ def population_findings(selection: Selection) -> Findings:
         if selection.grounds.design is None
         else "the stated design gives it no part in the selection"
     )
-    corrected = (
-        "selection distorted its effect by {distortion:.2g} per SD "
-        "(z = {evidence:.1f}), which was taken off"
-    )
+    corrected = "selection had distorted its effect (z = {evidence:.1f}), and that was corrected"
     sample = selection.both.sample
     return Findings(
         "population check",

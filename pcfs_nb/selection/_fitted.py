@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..core._words import some
+from ..core._words import some, spoken
 from ..core.errors import InputError, PCFSWarning
 from ..data._tables import TableSelector
 from ..model._covariance import to_host
@@ -35,13 +35,13 @@ class _Stored(TableSelector):
         self._store_weights(study)
         self._doubts = list(results.doubts(study, self._balance, settings["max_iter"]))
         self._doubts += [(wording.uneven(self.uneven_), PCFSWarning)] * bool(self.uneven_)
-        self.warnings_ = [message for message, _ in self._doubts]
+        self.warnings_ = [spoken(message) for message, _ in self._doubts]
         self._format_version = results.FORMAT_VERSION
         self.support_ = study.verdicts["selected"].to_numpy(copy=True)
 
     def _store_effects(self, study: Study, settings: dict[str, Any]) -> None:
         rows, tested = study.rows, settings["penalty"] == settings["threshold"] == "auto"
-        self.task_, self.task_note_ = rows.task, rows.note
+        self.task_, self.task_note_ = rows.task, spoken(rows.note)
         self._classes, self._ratio = rows.classes, rows.family.ratio
         if rows.classes is not None:
             self.classes_ = rows.classes[pd.factorize(rows.classes, sort=True)[0].argsort()]
@@ -54,6 +54,8 @@ class _Stored(TableSelector):
         self.uneven_ = study.names[
             uneven_columns(results.kept_problem(study)) if graded else []
         ].tolist()
+        self._steps, self._site_terms = results.steps(study), results.site_terms(study)
+        self._sites = study.sites
         self.methods_ = methods_paragraph(study, settings)
 
     def _store_columns(self, study: Study, settings: dict[str, Any]) -> None:
@@ -77,11 +79,13 @@ class _Stored(TableSelector):
 
     def _store_checks(self, study: Study) -> None:
         verdicts, selection = study.verdicts, study.selection
-        self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"])
+        self.screen_note_ = wording.checks_note(study.findings, verdicts["verdict"], study.sites)
         n_unverified = int((verdicts["selected"] & (verdicts["verdict"] == "unverified")).sum())
-        self._next_input = next_input(selection, n_unverified, study.environments is not None)
+        self._next_input = spoken(
+            next_input(selection, n_unverified, study.environments is not None)
+        )
         self.advice_ = advice(self._next_input, n_unverified)
-        self.population_note_ = population_note(selection, study.names)
+        self.population_note_ = spoken(population_note(selection, study.names))
         self._means: Any = described_means(study.rows, selection)
         self._facts = None if selection is None else selection.grounds.stated
         self._corrections = results.corrections(study, self._coefficients.get(False))

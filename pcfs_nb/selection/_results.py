@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'signed', 'kept_problem', 'final_effects', 'unselected', 'corrections', 'sensitivity', 'summary',
-           'final_weights', 'environment_effects', 'balance_table', 'input_doubts', 'doubts', 'migrated']
+           'steps', 'site_terms', 'final_weights', 'environment_effects', 'balance_table', 'input_doubts', 'doubts',
+           'migrated']
 
 # %% ../../nbs/selection/results.ipynb #f548c992
 from collections.abc import Iterator, Mapping
@@ -17,10 +18,12 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from ..bias._evidence import corrected
+from ..bias._sample import MAX_ROWS, some_rows
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
 from ..data._shapes import Shape
+from ..model._covariance import to_host
 from ..model._effects import Effects, coefficient_table, naming, shrinkage
 from ..model._newton import fits_plainly, plain_effects
 from ..model.problem import Problem
@@ -158,7 +161,8 @@ def summary(study: Study, effects: np.ndarray, threshold: float | str) -> pd.Dat
             study.findings,
             study.level,
             threshold,
-            study.problem.family.unit,
+            study.problem.family,
+            study.sites,
             wording.relations(
                 study.names, study.kept_shapes.values(), study.twins, study.alternatives
             ),
@@ -178,6 +182,32 @@ def summary(study: Study, effects: np.ndarray, threshold: float | str) -> pd.Dat
     ]
     named = naming(study.rows.classes, study.rows.family)
     return table[fields].infer_objects().set_axis(study.names).assign(**named)
+
+
+def steps(study: Study) -> dict[Any, float]:
+    """For each numeric column, a round number near its standard deviation, to state effects by."""
+    found = {}
+    for recipe in (each for each in study.encoded.encoder.recipes if each.reads == "number"):
+        deviation = recipe.peak * recipe.spread / 2
+        rounded = 10 ** np.floor(np.log10(max(deviation, 1e-300))) * np.array([1, 2, 5, 10])
+        step = float(rounded[np.abs(np.log(rounded / max(deviation, 1e-300))).argmin()])
+        least = float(recipe.usual is not None and recipe.usual.whole)
+        found[recipe.name] = max(step, least) if recipe.high is None else recipe.peak
+    return found
+
+
+def site_terms(study: Study) -> list[str]:
+    """The kept terms of which over half the variance lies between the environments."""
+    if study.environments is None:
+        return []
+    rows, kept = (
+        some_rows(study.environments.codes, MAX_ROWS, study.problem),
+        study.verdicts["selected"],
+    )
+    at = np.flatnonzero(kept.to_numpy()[study.problem.owner])
+    terms = pd.DataFrame(to_host(study.problem.x.rows(rows).columns(at).dense()))
+    shares = terms.groupby(study.environments.codes[rows]).transform("mean").var() / terms.var()
+    return [study.encoded.terms[k] for k in at[shares > 0.5]]
 
 
 def final_weights(study: Study) -> Tensor:
@@ -231,7 +261,7 @@ def input_doubts(study: Study) -> list[str]:
         *wording.column_doubts(study.encoded.encoder.recipes),
         *wording.leak_doubts(study.names, study.leaks),
         *population_doubts(study.selection, study.names),
-        *wording.abstentions(study.findings),
+        *wording.abstentions(study.findings, study.sites),
         *wording.tie_doubt(study.names[doubtful]),
     ]
 
@@ -273,7 +303,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
     classes = state.get("classes_")
     state |= {"alternatives_": {}, "uneven_": [], "methods_": "", "_format_version": FORMAT_VERSION}
     state |= {"_classes": classes, "_ratio": None if classes is None else "odds_ratio"}
-    state |= {"_unselected": None}
+    state |= {"_unselected": None, "_steps": {}, "_site_terms": [], "_sites": "the sites"}
     if version == 4:
         return state
     state |= {"population_note_": "", "_next_input": ""}

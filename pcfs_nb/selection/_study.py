@@ -66,6 +66,12 @@ class Study(NamedTuple):
         return pd.Index(names, name="column", tupleize_cols=False)
 
     @property
+    def sites(self) -> str:
+        """What to call the environments."""
+        name = self.environments and self.environments.column
+        return "the sites" if name is None else f"the values of {name!r}"
+
+    @property
     def kept_shapes(self) -> dict[int, Shape]:
         passed, selected = self.rounds[-1].shapes if self.rounds else (), self.verdicts["selected"]
         return {j: self.shapes[j] for j in passed if selected[list(self.shapes[j].columns)].all()}
@@ -138,7 +144,9 @@ def _rounds(
     weigh = replace(weigh, rng=np.random.default_rng(0))
     kept = problem.only([*rounds[-1].kept, *rounds[-1].shapes] if rounds else [])
     changed = changed_by_weights(weigh, kept)
-    return run(weigh=partial(in_fixed_order, weigh)) if changed else rounds, changed
+    weighted = run(weigh=partial(in_fixed_order, weigh)) if changed else rounds
+    same = not changed or np.array_equal(weighted[-1].kept, rounds[-1].kept)
+    return (rounds, []) if same else (weighted, changed)
 
 # %% ../../nbs/selection/study.ipynb #de048e0d
 def _candidates(

@@ -22,6 +22,7 @@ from ..data._fitting import Column
 from ..data._shapes import Shape
 from ..model._repeats import Repeats
 from ..model._rows import Rows
+from ..model.families import Family
 from ..model.problem import Problem
 from ._search import SHORTLIST
 from ._twins import Leak, Twin
@@ -29,6 +30,13 @@ from ._twins import Leak, Twin
 # %% ../../nbs/selection/wording.ipynb #c80e22c6
 def _columns(count: int, kind: str = "") -> str:
     return f"{count:,} {kind}column{'s' * int(count != 1)}"
+
+
+def _size(size: float, family: Family, verb: str) -> str:
+    """An effect's size on the scale that the coefficients are shown on."""
+    if family.ratio is None:
+        return f"its effect {verb} {float(f'{size * family.unit:.2g}'):g}"
+    return f"its {family.ratio.replace('_', ' ')} {verb} {np.exp(min(size, 600)):.3g}"
 
 
 def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
@@ -70,7 +78,7 @@ def relations(
         if twin.redundant:
             yield j, f"it repeats {shown}: the kept columns explain {share} of it"
         else:
-            yield j, f"it predicts alone, through {shown}"
+            yield j, f"its link to the label is accounted for by {shown}"
 
 
 def evidence(
@@ -79,7 +87,8 @@ def evidence(
     findings: list[Findings],
     level: float,
     threshold: float | str,
-    unit: float,
+    family: Family,
+    sites: str,
     related: Iterable[tuple[int, str]] = (),
 ) -> list[str]:
     """A sentence for each row of `verdicts`."""
@@ -91,18 +100,20 @@ def evidence(
             if verdict == "weak" and bound > 5:
                 parts[j].append("a term of it is too rare, or too like another, to be bounded")
             elif verdict == "weak" and np.isfinite(bound):
-                parts[j].append(f"its effect could be up to {float(f'{bound * unit:.2g}'):g}")
+                parts[j].append(_size(bound, family, "could still be up to"))
             elif verdict == "corrected" and verdicts["reason"][j] == "may still matter":
                 parts[j].append("what is left of its effect is not shown to be small")
             elif verdict == "tied" and np.isfinite(verdicts["left"][j]):
-                parts[j].append(f"what is left is under {verdicts['left'][j] * unit:.2g} per SD")
+                parts[j].append(
+                    f"once corrected, {_size(verdicts['left'][j], family, 'is under')} per SD"
+                )
             parts[j] += ["among the weakest of its round"] * int(number < last)
         elif doubtful:
             parts[j] = []
     for j, words in related:
         parts[j].append(words)
     for j in verdicts.index[verdicts["doubtful"] & (verdicts["round"] > 0)]:
-        parts[j].append("it may be tied to the label")
+        parts[j].append("it may reflect how the rows were chosen")
     stable = set(verdicts.index[verdicts["verdict"] == "stable"])
     for check in findings:
         for j, row in (
@@ -111,27 +122,41 @@ def evidence(
             if row["verdict"] == "stable" and j not in stable:
                 continue
             default = f"found by the {check.check}" * (row["verdict"] in CONVICTED)
-            parts[j].append(check.wording.get(row["verdict"], default).format(**row))
+            parts[j].append(
+                check.wording.get(row["verdict"], default).format(**row | {"sites": sites})
+            )
     return ["; ".join(filter(None, each)) for each in parts]
 
 
-def _found(check: Findings, verdicts: pd.Series) -> str:
+_CHECKS = {
+    "bias screen": "The check within this table",
+    "population check": "The comparison with the population",
+    "environment check": "The comparison between {sites}",
+}
+
+
+def _found(check: Findings, verdicts: pd.Series, sites: str) -> str:
+    name = _CHECKS.get(check.check, f"The {check.check}").replace("{sites}", sites)
     if check.abstained:
-        return f"The {check.check} abstained: {check.abstained}."
-    final = verdicts[check.called(*CONVICTED, "corrected")]
-    tied, unstable, distorted = ((final == verdict).sum() for verdict in (*CONVICTED, "corrected"))
-    parts = (
-        [f"{_columns(unstable)} unstable"]
-        if unstable and not tied
-        else [f"{_columns(tied)} tied to the label"]
+        return f"{name} could not decide: {check.abstained}."
+    final = verdicts[check.called(*CONVICTED, "corrected", "stable")].value_counts()
+    done = {
+        "tied": "found {} linked to the label only by selection",
+        "unstable": "found {} whose effect does not hold",
+        "corrected": "corrected {}",
+        "stable": "found no bias in {}",
+    }
+    parts = [words.format(_columns(final[key])) for key, words in done.items() if key in final]
+    return f"{name} {', and '.join(parts) or 'changed nothing'}."
+
+
+def checks_note(findings: list[Findings], verdicts: pd.Series, sites: str) -> str:
+    """What each check found. The table's own is left out if only stronger evidence could speak."""
+    decided = any(not check.abstained for check in findings)
+    told = [c for c in findings if not (decided and c.abstained and c.check == "bias screen")]
+    return (
+        " ".join(_found(check, verdicts, sites) for check in told) or "No check for bias was run."
     )
-    parts += [f"{unstable} unstable"] * bool(unstable and tied)
-    corrections = f", and corrected {_columns(distorted)}" * bool(distorted)
-    return f"The {check.check} found {' and '.join(parts)}{corrections}."
-
-
-def checks_note(findings: list[Findings], verdicts: pd.Series) -> str:
-    return " ".join(_found(check, verdicts) for check in findings) or "The bias screen did not run."
 
 # %% ../../nbs/selection/wording.ipynb #dd416965
 _SETS = "Each kept column stands for itself and any alternatives that the data cannot tell from it."
@@ -160,7 +185,7 @@ def weights_note(used: bool, changed: pd.Index | None) -> str:
         return f"Balancing weights were {'used, as the settings ask' if used else 'not used'}."
     if used:
         return f"Balancing weights were used, because they change the effect of {some(changed)}."
-    return "Balancing weights were not used, because they were not shown to change any effect."
+    return "Balancing weights were not used, because they would not change which columns are kept."
 
 
 def _wild_values(recipe: Recipe) -> Iterator[str]:
@@ -227,17 +252,17 @@ def weights_as_counts(rows: Rows) -> Iterator[str]:
         )
 
 
-def abstentions(findings: list[Findings]) -> Iterator[str]:
+def abstentions(findings: list[Findings], sites: str) -> Iterator[str]:
     for check in findings:
         if check.alarming:
-            yield f"The {check.check} abstained: {check.abstained}. It corrected nothing."
+            yield f"{_found(check, pd.Series(), sites)} It corrected nothing."
 
 
 def tie_doubt(names: Iterable[Any]) -> Iterator[str]:
     if names := list(names):
         yield (
-            f"{_columns(len(names), 'kept ')} may be effects of the label or tied to it by "
-            f"selection, and the bias screen could not decide: {some(names)}. Check how they "
+            f"{_columns(len(names), 'kept ')} may be effects of the label, or linked to it by how "
+            f"the rows were chosen (collider bias): {some(names)}. Check how they "
             "were collected. To keep whatever predicts "
             "without this check, set screen=False."
         )

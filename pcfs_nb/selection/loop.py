@@ -94,7 +94,9 @@ def _alternatives(
         {j: problem.shapes[j].columns for j in passed},
         table.index[table["passes"]].tolist(),
     )
-    return find_alternatives(effects, kept, shapes, float(table["limit"].iloc[0]) * len(table))
+    # Luck alone spends about half of the error rate, and a neighbour may have the rest.
+    risk = 0.6 * float(table["limit"].iloc[0]) * len(table)
+    return find_alternatives(effects, kept, shapes, risk)
 
 # %% ../../nbs/selection/loop.ipynb #0ec7e8cb
 @plain_torch()
