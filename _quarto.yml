@@ -139,18 +139,18 @@ website:
               - bias/facts.ipynb
               - bias/known.ipynb
               - bias/mean.ipynb
-              - bias/sample.ipynb
+              - model/sample.ipynb
               - bias/weights.ipynb
-              - selection/assumptions.ipynb
+              - bias/assumptions.ipynb
               - selection/groups.ipynb
               - selection/representations.ipynb
               - selection/results.ipynb
-              - selection/search.ipynb
+              - model/search.ipynb
               - selection/settings.ipynb
               - selection/study.ipynb
               - selection/methods.ipynb
               - selection/fitted.ipynb
-              - selection/twins.ipynb
+              - model/twins.ipynb
               - selection/verdicts.ipynb
               - selection/weighing.ipynb
               - selection/wording.ipynb

@@ -530,8 +530,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'pcfs_nb/selection/corrected.py'),
                                              'pcfs_nb.selection.corrected._has_probabilities': ( 'selection/corrected.html#_has_probabilities',
                                                                                                  'pcfs_nb/selection/corrected.py'),
-                                             'pcfs_nb.selection.corrected._select_alone': ( 'selection/corrected.html#_select_alone',
-                                                                                            'pcfs_nb/selection/corrected.py'),
                                              'pcfs_nb.selection.corrected._task': ( 'selection/corrected.html#_task',
                                                                                     'pcfs_nb/selection/corrected.py'),
                                              'pcfs_nb.selection.corrected._weight_keyword': ( 'selection/corrected.html#_weight_keyword',

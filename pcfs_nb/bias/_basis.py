@@ -16,11 +16,11 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import sparse
 
-from ._sample import MAX_ROWS, Sample, counted, gram, level_for, some_rows
 from ..data._drift import quantiles
 from ..data._shapes import Factor, Shape
 from ..data._tables import dense_columns
 from ..model._newton import newton
+from ..model._sample import MAX_ROWS, Sample, counted, gram, level_for, some_rows
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/basis.ipynb #dfdeba88

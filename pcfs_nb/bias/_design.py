@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg, special
 
 from ._basis import Comparison, Correction
-from ._sample import mean_noise
 from ..model._newton import newton
+from ..model._sample import mean_noise
 
 # %% ../../nbs/bias/design.ipynb #9996bd06
 _WIDE = 2.0  # the priors' scale: a stated selection is expected to be strong

@@ -14,8 +14,8 @@ import pandas as pd
 import torch
 from scipy import optimize, special
 
-from ._sample import Sample, gram, some_rows
 from .findings import Findings
+from ..model._sample import Sample, gram, some_rows
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/environments.ipynb #71c0c0f7

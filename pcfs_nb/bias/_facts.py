@@ -16,7 +16,6 @@ import pandas as pd
 from scipy import linalg
 
 from ._raking import SLACK, calibrated
-from ._sample import MAX_ROWS, some_rows
 from .population import Population
 from ..core._words import some
 from ..core.errors import InputError
@@ -25,6 +24,7 @@ from ..data._conditions import Condition, read_condition
 from ..data._layout import find_column
 from ..data._levels import level_positions, spell
 from ..model._rows import Rows
+from ..model._sample import MAX_ROWS, some_rows
 
 # %% ../../nbs/bias/facts.ipynb #00805677
 _ROUNDING = 0.05  # how far stated figures may be from agreeing, in standard deviations

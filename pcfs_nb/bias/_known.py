@@ -18,7 +18,6 @@ from scipy import sparse
 
 from ._facts import Facts, check_against_rows, class_codes, raked, read_facts
 from ._raking import calibrated
-from ._sample import MAX_ROWS, some_rows
 from .population import Population
 from ..core._words import some
 from ..core.errors import InputError
@@ -29,6 +28,7 @@ from ..data._layout import find_column
 from ..data._levels import respelled, spell
 from ..data._tables import as_table, column_positions, take_rows
 from ..model._rows import Rows, check_weights
+from ..model._sample import MAX_ROWS, some_rows
 
 # %% ../../nbs/bias/known.ipynb #f4220f35
 _MIN_ROWS, _MIN_LABELS = 50, 20  # below these, the normal approximations fail

@@ -14,7 +14,7 @@ from scipy import linalg, special
 
 from ._basis import Comparison, Correction, weigh_prior
 from ._facts import Facts
-from ._sample import counted, gram
+from ..model._sample import counted, gram
 
 # %% ../../nbs/bias/labels.ipynb #40c05bd4
 Likelihood = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

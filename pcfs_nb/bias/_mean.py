@@ -14,7 +14,7 @@ from ._basis import Comparison, Correction
 from ._design import Design
 from ._known import Known
 from ._labels import of_labels
-from ._sample import mean_noise
+from ..model._sample import mean_noise
 
 # %% ../../nbs/bias/mean.ipynb #c564ed52
 class Mean(NamedTuple):

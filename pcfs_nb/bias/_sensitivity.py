@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import special
 
 from ._mean import Mean
-from ._sample import mean_noise
 from ._selection import Selection
 from ..data._columns import as_numbers
 from ..model._rows import Rows
+from ..model._sample import mean_noise
 from ..model.families import Family, Ordinal
 
 # %% ../../nbs/bias/sensitivity.ipynb #9934b47d

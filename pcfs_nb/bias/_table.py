@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ._sample import Sample, some_rows
 from .findings import Findings
+from ..model._sample import Sample, some_rows
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/table.ipynb #be04f823

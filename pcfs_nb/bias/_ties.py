@@ -15,8 +15,8 @@ import numpy as np
 from scipy import linalg, special
 
 from ._basis import Comparison, Correction, weigh_prior
-from ._sample import counted
 from ..model._newton import newton
+from ..model._sample import counted
 
 # %% ../../nbs/bias/ties.ipynb #815c52ba
 _SHAPE_PRIOR = np.array([0, 1, 0.5, 0.3])  # relative SDs of a column's features, by degree

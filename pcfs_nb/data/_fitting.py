@@ -308,7 +308,7 @@ def _as_written(recipe: Recipe, X: Any) -> Recipe:
 def _sorts_the_label(values: Any, labels: np.ndarray) -> bool:
     if not (isinstance(values, np.ndarray) and len(values) == len(labels) and counts_rows(values)):
         return False
-    return np.count_nonzero(np.diff(labels[values.argsort()])) < len(np.unique(labels)) < 100
+    return int(np.count_nonzero(np.diff(labels[values.argsort()]))) < len(np.unique(labels))
 
 
 def encode_table(

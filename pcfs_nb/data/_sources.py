@@ -97,7 +97,7 @@ def open_bytes(source: Source) -> Iterator[IO[bytes]]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Cannot read a {type(source).__name__}. Give a path or an open file.")
     try:
-        stream = Path(source).expanduser().open("rb")  # noqa: SIM115
+        stream = Path(source).expanduser().open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
     with stream:

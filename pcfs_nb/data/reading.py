@@ -120,8 +120,9 @@ def _open(
             )
         return _Opened(layout, f"Excel sheet {sheet!r}", ".")
     lines = text_lines(stream, encoding := encoding or find_encoding(stream))
-    separator = (head := list(islice(lines, 200))) and (separator or find_separator("".join(head)))
-    layout = find_table(map(_armed, text_rows(chain(head, lines), separator or ",")), **placing)
+    head = list(islice(lines, 200))
+    separator = separator or find_separator("".join(head))
+    layout = find_table(map(_armed, text_rows(chain(head, lines), separator)), **placing)
     return _Opened(layout, f"{encoding} text, separator {separator!r}", "." * (separator == ","))
 
 

@@ -20,6 +20,8 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
+from ..bias._assumptions import population_doubts
+from ..bias._selection import select_alone
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
@@ -29,9 +31,7 @@ from ..model._penalised import Loss, cross_validated_penalty
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
 from ..model.families import Family
 from ..selection import _wording as wording
-from ..selection._assumptions import population_doubts
 from ..selection._study import Study
-from ..selection.corrected import _select_alone
 from ..selection.estimator import PCFS
 from ..selection.predictors import as_model, fit_model
 
@@ -152,7 +152,7 @@ class _Split:
 
 def _restoring_weights(table: Any, rows: Rows, population: Any) -> np.ndarray | None:
     """Weights that make the held-out rows stand for the population, if it corrects anything."""
-    selection = _select_alone(take_rows(table, rows.used), rows, population)[0]
+    selection = select_alone(take_rows(table, rows.used), rows, population)[0]
     return selection.weights if selection.corrects else None
 
 

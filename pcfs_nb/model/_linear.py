@@ -30,7 +30,7 @@ class Link(NamedTuple):
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
         if self.name != "classes":
-            means = {
+            means: dict[str, Any] = {
                 "identity": np.array,
                 "log": np.exp,
                 "logit": lambda s: (1 + np.tanh(s / 2)) / 2,

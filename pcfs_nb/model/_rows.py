@@ -119,7 +119,9 @@ class Rows(NamedTuple):
     def take(self, index: np.ndarray) -> "Rows":
         """Some of the rows. A counted row stands for one each time that it is taken."""
         names = "used", "y", "survey", "exposure", "subjects", "strata"
-        parts = {k: None if (each := getattr(self, k)) is None else each[index] for k in names}
+        parts: dict[str, Any] = {
+            k: None if (each := getattr(self, k)) is None else each[index] for k in names
+        }
         return self._replace(counts=None, **parts)
 
     def one_by_one(self) -> "Rows":

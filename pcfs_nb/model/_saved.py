@@ -78,7 +78,7 @@ def write_model(model: LinearModel, path: PathLike) -> Path:
 # %% ../../nbs/model/saved.ipynb #f8a31cd7
 def _is_sound(recipe: Recipe) -> bool:
     levels = recipe.levels + recipe.pooled
-    return (
+    return bool(
         recipe.reads in ("nothing", "number", "levels", "presence")
         and isinstance(recipe.name, str)
         and np.isfinite([recipe.centre, recipe.high or 0, *recipe.averages]).all()

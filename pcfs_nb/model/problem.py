@@ -204,7 +204,11 @@ class Problem:
 def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
     """`table` has the rows that count."""
     labels = None if rows.classes is None else rows.y
-    known = {"weights": rows.weights, "counts": rows.counts, "subjects": rows.subjects}
+    known: dict[str, Any] = {
+        "weights": rows.weights,
+        "counts": rows.counts,
+        "subjects": rows.subjects,
+    }
     return encode_table(table, tame=True, labels=labels, **known, **options)
 
 

@@ -20,10 +20,10 @@ from ..data._encoding import Encoder, Recipe
 from ..data._levels import respelled
 from ..data._tables import as_table, check_labels, column_of, take_rows
 from ..model._rows import Rows, read_rows
+from ..model._twins import find_leaks
 from ..model.problem import _assemble, _encode_rows
 from ._page import Block
 from ._text import class_text, counted, listed, percent, printable
-from ..selection._twins import find_leaks
 
 # %% ../../nbs/reporting/profile.ipynb #2b0e15a9
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from ..bias._assumptions import advice, described_means, next_input, population_note
 from ..core._words import some, spoken
 from ..core.errors import InputError, PCFSWarning
 from ..data._tables import TableSelector
@@ -20,7 +21,6 @@ from ..model._grades import uneven_columns
 from ..model.families import Ordinal
 from . import _results as results
 from . import _wording as wording
-from ._assumptions import advice, described_means, next_input, population_note
 from ._methods import methods_paragraph
 from ._study import Study
 from ._verdicts import history
@@ -42,7 +42,8 @@ class _Stored(TableSelector):
     def _store_effects(self, study: Study, settings: dict[str, Any]) -> None:
         rows, tested = study.rows, settings["penalty"] == settings["threshold"] == "auto"
         self.task_, self.task_note_ = rows.task, spoken(rows.note)
-        self._classes, self._ratio = rows.classes, rows.family.ratio
+        self._classes: Any = rows.classes
+        self._ratio = rows.family.ratio
         if rows.classes is not None:
             self.classes_ = rows.classes[pd.factorize(rows.classes, sort=True)[0].argsort()]
         self._coefficients, self._curves, self.effects_ = results.final_effects(

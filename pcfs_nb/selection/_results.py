@@ -17,8 +17,8 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from ..bias._assumptions import population_doubts
 from ..bias._evidence import corrected
-from ..bias._sample import MAX_ROWS, some_rows
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
@@ -26,10 +26,10 @@ from ..data._shapes import Shape
 from ..model._covariance import to_host
 from ..model._effects import Effects, coefficient_table, naming, shrinkage
 from ..model._newton import fits_plainly, plain_effects
+from ..model._sample import MAX_ROWS, some_rows
+from ..model._search import along, curve_lines, table_lines
 from ..model.problem import Problem
 from . import _wording as wording
-from ._assumptions import population_doubts
-from ._search import along, curve_lines, table_lines
 from ._study import Study
 from ._weighing import standardised_differences, weight_warning
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..bias._assumptions import population_findings
 from ..bias._evidence import CONVICTED, Environments, corrected, read_environments, run_checks
 from ..bias._known import read_population
-from ..bias._sample import small_effect
 from ..bias._selection import Selection, fit_selection
 from ..bias.findings import Findings
 from ..core._devices import device_for, numpy_rng, resolve_device
@@ -29,11 +29,11 @@ from ..model._effects import LEVEL
 from ..model._grades import with_thresholds
 from ..model._repeats import Repeats, find_repeats
 from ..model._rows import Rows
+from ..model._sample import small_effect
+from ..model._search import STRAIGHT_SHARE, find_shapes
+from ..model._twins import Leak, Twin, find_leaks, find_twins
 from ..model.problem import Problem, _assemble, _encode_rows
-from ._assumptions import population_findings
-from ._search import STRAIGHT_SHARE, find_shapes
 from ._settings import fixed_bytes
-from ._twins import Leak, Twin, find_leaks, find_twins
 from ._verdicts import judge, shown_small, with_twins
 from ._weighing import Weigher, changed_by_weights, in_fixed_order
 from .loop import Round, progressive_selection

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ..bias._evidence import CONVICTED
-from ..bias._sample import small_effect
 from ..bias.findings import Findings
 from ..data._fitting import Column
 from ..model._covariance import to_host
 from ..model._newton import fits_plainly, plain_effects
+from ..model._sample import small_effect
+from ..model._twins import Twin
 from ..model.problem import Problem
-from ._twins import Twin
 from ._weighing import effective_sample_size
 from .loop import Round
 

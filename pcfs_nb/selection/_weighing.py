@@ -16,11 +16,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..bias._sample import Sample, some_rows
 from ..core._devices import Matrix, seeded_torch, torch_rng
 from ..model._covariance import to_host
 from ..model._effects import column_sizes, lasso_effects
 from ..model._newton import ridge_solver
+from ..model._sample import Sample, some_rows
 from ..model.problem import Problem
 from ._groups import TensorMap
 from pcfs_nb.selection._representations import (

@@ -22,10 +22,10 @@ from ..data._fitting import Column
 from ..data._shapes import Shape
 from ..model._repeats import Repeats
 from ..model._rows import Rows
+from ..model._search import SHORTLIST
+from ..model._twins import Leak, Twin
 from ..model.families import Family
 from ..model.problem import Problem
-from ._search import SHORTLIST
-from ._twins import Leak, Twin
 
 # %% ../../nbs/selection/wording.ipynb #c80e22c6
 def _columns(count: int, kind: str = "") -> str:

@@ -22,21 +22,15 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..bias._assumptions import described_means, population_doubts, population_note
 from ..bias._basis import Basis
-from ..bias._known import read_population
-from ..bias._sample import level_for
-from ..bias._selection import Selection, fit_selection
-from ..core._devices import plain_torch
-from ..core._resources import threads_for
+from ..bias._selection import Selection, select_alone
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
 from ..data._tables import as_table, take_rows
-from ..model._grades import with_thresholds
-from ..model._rows import Rows, read_rows
+from ..model._rows import read_rows
+from ..model._sample import level_for
 from ..model.families import Family
-from ..model.problem import _assemble, _encode_rows
-from ._assumptions import described_means, population_doubts, population_note
-from ._search import with_shapes
 
 # %% ../../nbs/selection/corrected.ipynb #51678fde
 _FLOOR = 1e-6  # a forest can give a class no chance at all, which no factor could correct
@@ -79,19 +73,6 @@ class _Correction:
             return self.family.decode(scores)
         chances = special.softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)
         return chances @ (self.classes[:, None] == np.asarray(estimator.classes_))
-
-
-@plain_torch()
-def _select_alone(table: Any, rows: Rows, population: Any) -> tuple[Selection, Encoder]:
-    """The selection model, without the rest of a `PCFS` fit."""
-    with threads_for(table):
-        encoded = _encode_rows(table, rows)
-        known, problem = (
-            read_population(population, table, encoded, rows),
-            with_thresholds(_assemble(encoded, rows, "cpu")),
-        )
-        shapes = with_shapes(problem).shapes.values()
-        return fit_selection(problem, shapes, table, encoded.values, known), encoded.encoder
 
 
 def _task(estimator: Any) -> str:
@@ -165,7 +146,7 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         if population is not None:
             table = as_table(X)
             rows = read_rows(y, table.shape[0], _task(self.estimator), sample_weight, groups)
-            selection, encoder = _select_alone(take_rows(table, rows.used), rows, population)
+            selection, encoder = select_alone(take_rows(table, rows.used), rows, population)
         if sample_weight is not None:
             fit_params[_weight_keyword(self.estimator)] = sample_weight
         estimator = clone(self.estimator).fit(X, y, **fit_params)

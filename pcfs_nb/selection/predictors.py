@@ -18,7 +18,6 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..bias._evidence import CONVICTED, corrected
-from ..bias._sample import MAX_ROWS, some_rows
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState, numpy_rng, plain_torch
 from ..core._files import PathLike
@@ -34,6 +33,7 @@ from ..model._linear import Edge, Fallback, LinearModel, batches
 from ..model._newton import cross_validated_ridge, ridge_solver
 from ..model._penalised import Fit
 from ..model._rows import check_amounts
+from ..model._sample import MAX_ROWS, some_rows
 from ..model._saved import read_model, write_model
 from ..model.families import Family
 from ..model.problem import Problem

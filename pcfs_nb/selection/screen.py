@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..bias._table import check_table
 from ..core._devices import Device, plain_torch
+from ..model._search import with_shapes
 from ..model.problem import _as_problem
-from ._search import with_shapes
 
 # %% ../../nbs/selection/screen.ipynb #28f7106c
 class Screen(NamedTuple):
