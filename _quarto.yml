@@ -93,6 +93,7 @@ website:
           - section: PN, PS and PNS
             contents:
               - pns/table.ipynb
+              - pns/model.ipynb
               - data/conditions.ipynb
               - pns/filter.ipynb
               - pns/uncertainty.ipynb
@@ -186,6 +187,8 @@ website:
               - pns/adjustment.ipynb
               - pns/copies.ipynb
               - pns/estimates.ipynb
+              - pns/population.ipynb
+              - pns/changes.ipynb
               - pns/sentences.ipynb
               - pns/summary.ipynb
               - pns/terms.ipynb

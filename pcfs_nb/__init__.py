@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pcfs_nb.experiments.comparison import compare
     from pcfs_nb.pns.bounds import pns_bounds
     from pcfs_nb.pns.filter import PNSFilter
+    from pcfs_nb.pns.model import pns_model
     from pcfs_nb.pns.table import pns_table
     from pcfs_nb.selection.corrected import Corrected
     from pcfs_nb.selection.estimator import PCFS
@@ -27,6 +28,7 @@ __all__ = [
     "occlusion_map",
     "occlusion_trial",
     "pns_bounds",
+    "pns_model",
     "pns_table",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "occlusion_map": "vision.maps",
     "occlusion_trial": "vision.trial",
     "pns_bounds": "pns.bounds",
+    "pns_model": "pns.model",
     "pns_table": "pns.table",
 }
 

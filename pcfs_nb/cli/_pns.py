@@ -6,12 +6,15 @@
 __all__ = ['pns']
 
 # %% ../../nbs/cli/pns.ipynb #38be9fba
+import textwrap
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Option
+from typer import BadParameter, Option
 
 from . import _common as common
+from ._population import Knowing, load_population
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,11 +49,13 @@ def _whole(labels: "pd.Series") -> "pd.Series":
     return labels.astype("int64") if is_whole else labels
 
 
-def _rank_columns(X: "pd.DataFrame", y: "pd.Series", settings: dict[str, Any]) -> _Answer:
+def _rank_columns(
+    X: "pd.DataFrame", y: "pd.Series", settings: dict[str, Any], population: Any
+) -> _Answer:
     from pcfs_nb.pns._sentences import CAUTION, MEANING, column_table
     from pcfs_nb.pns.filter import PNSFilter
 
-    selector = PNSFilter(**settings).fit(X, y)
+    selector = PNSFilter(**settings).fit(X, y, population=population)
     table = selector._ranked()
     scored = table[table["p_value"].notna()].head(max(_LISTED, table["selected"].sum()))
     dropped = table.loc[~table["selected"], ["reason"]].head(_LISTED).rename_axis("dropped")
@@ -63,7 +68,7 @@ def _rank_columns(X: "pd.DataFrame", y: "pd.Series", settings: dict[str, Any]) -
         blocks.append(f"{hidden:,} more columns were dropped; --out saves them all.")
     if len(scored):
         how = "The other columns are held fixed, and the p-value is against shuffled labels."
-        blocks.append(f"{MEANING}\n{how}\n{CAUTION}")
+        blocks.append(f"{MEANING}\n{how}\n{CAUTION}\n{selector.population_note_}".strip())
     fields = {
         "selected": X.columns[selector.support_],
         "classes": selector.classes_,
@@ -72,28 +77,84 @@ def _rank_columns(X: "pd.DataFrame", y: "pd.Series", settings: dict[str, Any]) -
     return _Answer(selector, table, "\n\n".join(blocks), fields, selector.get_params(deep=False))
 
 # %% ../../nbs/cli/pns.ipynb #d8e5eb9e
+def _paragraphs(table: "pd.DataFrame") -> list[str]:
+    from pcfs_nb.reporting._text import printable
+
+    texts = filter(None, [*table["sentence"], table.attrs["population"]])
+    return [textwrap.fill(printable(each), 100, break_on_hyphens=False) for each in texts]
+
+
+def _answer_model(
+    path: Path,
+    X: "pd.DataFrame",
+    y: Any,
+    when: list[Any] | None,
+    settings: dict[str, Any],
+    known: dict[str, Any],
+) -> _Answer:
+    from pcfs_nb.data._layout import find_column
+    from pcfs_nb.pns._sentences import MEANING
+    from pcfs_nb.pns.model import pns_model
+    from pcfs_nb.selection.predictors import load_model
+
+    fitted = load_model(path)
+    names = {find_column(name, X.columns): name for name in fitted.required_columns_}
+    X = X.rename(columns=names)
+    X.attrs["units"] = {names.get(name, name): unit for name, unit in X.attrs["units"].items()}
+    X = X if when or known["population"] is not None else X[list(names.values())]
+    table = pns_model(fitted, X, when, y=y, **settings, **known)
+    blocks = [
+        *_paragraphs(table.head(len(when) if when else 3)),
+        common.format_table(table[["pn", "ps", "pns"]].head(_LISTED)),
+    ]
+    text = "\n\n".join([*blocks, f"{MEANING}\nThis describes the model, and not the world."])
+    return _Answer(
+        table, table, text, {"outcome": table["outcome"].iloc[0], "conditions": table}, settings
+    )
+
+
 def _answer_conditions(
     X: "pd.DataFrame",
     y: "pd.Series",
     when: list[str],
     settings: dict[str, Any],
-    **roles: str | None,
+    known: dict[str, Any],
 ) -> _Answer:
     from pcfs_nb.core._words import some
     from pcfs_nb.pns._sentences import CAUTION, MEANING, condition_tables
     from pcfs_nb.pns.table import pns_table
-    from pcfs_nb.reporting._text import printable
 
-    X, known = common.set_aside(X, y, **roles)
     table = pns_table(X, y, when, **settings, **known)
-    blocks = ["\n".join(map(printable, table["sentence"]))]
+    blocks = _paragraphs(table)
     blocks += [
         f"{name}\n{common.format_table(part)}" for name, part in condition_tables(table).items()
     ]
     held = table["adjusted_for"].map(lambda names: some(names.split(", "), 12) or "nothing")
     blocks += [common.format_table(held.to_frame("held fixed")), f"{MEANING}\n{CAUTION}"]
     fields = {"outcome": table["outcome"].iloc[0], "conditions": table}
-    return _Answer(table, table, "\n\n".join(blocks), fields, settings | roles)
+    return _Answer(table, table, "\n\n".join(blocks), fields, settings)
+
+
+def _load(
+    file: Path, target: str | None, roles: dict[str, str | None], knowing: Knowing, **options: Any
+) -> "tuple[pd.DataFrame, pd.Series, dict[str, Any]]":
+    import pandas as pd
+
+    from pcfs_nb.data.reading import read_table
+
+    if target is None:
+        X, y = (
+            read_table(file, ignore=options["ignore"] or (), **options["reading"].options),
+            pd.Series(),
+        )
+    else:
+        X, y = common.load_xy(file, target, aside=roles.values(), verbose=False, **options)
+    X, known = common.set_aside(X, y, **roles)
+    aside = [*(options["ignore"] or ()), roles["groups"]]
+    X, known["population"] = load_population(
+        knowing, X, y, options["reading"], roles["sample_weight"], aside
+    )
+    return X, _whole(y), known
 
 
 def _refuse(flags: dict[str, Any], reason: str) -> None:
@@ -110,8 +171,21 @@ class _Measure(StrEnum):
 @common.grouped_flags
 def pns(
     file: common.File,
-    target: common.Target,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="The column that holds the label."),
+    ] = None,
     *,
+    model: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Answer for a model that pcfs select --save wrote."),
+    ] = None,
+    together: Annotated[
+        bool, Option("--together", help="With --model: also make all the conditions true at once.")
+    ] = False,
+    row: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --model: answer for this row alone.")
+    ] = None,
     when: Annotated[
         list[str] | None,
         Option(metavar="CONDITION", help='Such as "plan == gold" or "age >= 65". Repeatable.'),
@@ -125,6 +199,7 @@ def pns(
     ] = False,
     weight_column: common.WeightColumn = None,
     group_column: common.GroupColumn = None,
+    knowing: Knowing,
     confidence: Annotated[
         float | None, Option(metavar="X", help="With --when: of the intervals; usually 0.95.")
     ] = None,
@@ -139,7 +214,13 @@ def pns(
         int | None, Option("--k", "-k", min=1, metavar="N", help="Keep the N best columns.")
     ] = None,
     threshold: Annotated[
-        float | None, Option(min=0, max=1, metavar="X", help="Keep the scores of X or more.")
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            metavar="X",
+            help="Keep the scores of X or more; with --model, the chance that counts.",
+        ),
     ] = None,
     alpha: Annotated[
         float | None, Option(metavar="X", help="The risk of keeping pure noise; usually 0.05.")
@@ -155,7 +236,11 @@ def pns(
         int | None, Option(min=1, metavar="N", help="Shuffles of the label; usually 199.")
     ] = None,
     outcome: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to explain, against all others.")
+        str | None,
+        Option(
+            metavar="CLASS",
+            help='The class to explain; or for a model of a number, a cut such as "> 100".',
+        ),
     ] = None,
     seed: common.Seed = 0,
     quiet: common.Quiet = False,
@@ -172,39 +257,60 @@ def pns(
         "n_permutations": n_permutations,
     }
     stating = {"adjust_for": adjust_for, "confidence": confidence}
-    if when:
+    roles = {"sample_weight": weight_column, "groups": group_column}
+    if model:
+        unused = ranking | {
+            "threshold": None,
+            "adjust_for": adjust_for,
+            "no_adjust": no_adjust or None,
+        }
+        _refuse(unused, "has no use with --model. Leave one out.")
+        _refuse(
+            {"together": (together and not when) or None}, "needs conditions. Add --when twice."
+        )
+    elif target is None:
+        raise BadParameter("give the label's column, or --model.", param_hint="--target")
+    elif when:
         _refuse(ranking, "is for ranking the columns, and has no use with --when. Leave one out.")
     else:
-        rows = {"weight_column": weight_column, "group_column": group_column}
-        flags = stating | rows | {"no_adjust": no_adjust or None}
+        flags = stating | {
+            "weight_column": weight_column,
+            "group_column": group_column,
+            "no_adjust": no_adjust or None,
+        }
         _refuse(flags, 'needs a stated condition. Add one, such as --when "age >= 65".')
+    _refuse({} if model else {"row": row, "together": together or None}, "needs --model.")
     if no_adjust:
         _refuse({"adjust_for": adjust_for}, "contradicts --no-adjust. Leave one out.")
         stating["adjust_for"] = []
-    common.check_outputs(out, report, inputs=[file])
+    common.check_outputs(out, report, inputs=[file, *knowing.files, *filter(None, [model])])
+    settings: dict[str, Any] = {k: v for k, v in (ranking | stating).items() if v is not None}
     with common.noting_warnings() as noted:
-        aside = [weight_column, group_column]
-        X, y = common.load_xy(
-            file, target, reading=reading, ignore=ignore, quiet=quiet, aside=aside
+        X, y, known = _load(
+            file, target, roles, knowing, reading=reading, ignore=ignore, quiet=quiet
         )
-        y = _whole(y)
-        settings: dict[str, Any] = {
-            name: value for name, value in (ranking | stating).items() if value is not None
+        settings |= {
+            "outcome": outcome if model else outcome and _find_class(outcome, y),
+            "random_state": seed,
         }
-        settings |= {"outcome": outcome and _find_class(outcome, y), "random_state": seed}
-        if when:
-            roles = {"sample_weight": weight_column, "groups": group_column}
-            answer = _answer_conditions(X, y, when, settings, **roles)
+        if model:
+            sets = when and [*when, *[tuple(when)] * together]
+            at = {} if row is None else {"row": int(X.index.get_indexer([row - 1])[0])}
+            answer = _answer_model(model, X, y if target else None, sets, settings | at, known)
+        elif when:
+            answer = _answer_conditions(X, y, when, settings, known)
+            answer = answer._replace(settings=settings | roles)
         else:
-            answer = _rank_columns(X, y, settings)
+            answer = _rank_columns(X, y, settings, known["population"])
     result = {"target": y.name, "n_rows": len(X), **answer.fields}
     result |= {"warnings": noted, "settings": answer.settings}
     common.emit(result, answer.table, text=answer.text, as_json=as_json, out=out)
     if report:
         from pcfs_nb.reporting.pns_report import write_pns_report
 
-        title = f"What decides {y.name}" + (f" in {file.name}" if str(file) != "-" else "")
+        title = f"What decides {'the prediction' if model else y.name}" + (
+            f" in {file.name}" if str(file) != "-" else ""
+        )
         about = {"notes": X.attrs["notes"], "warnings": noted, "settings": answer.settings}
-        X, known = common.set_aside(X, y, sample_weight=weight_column, groups=group_column)
-        about |= {"X": X, "y": y, "sample_weight": known.get("sample_weight")}
+        about |= {} if model else {"X": X, "y": y, "sample_weight": known.get("sample_weight")}
         write_pns_report(answer.source, report, title=title, **about)

@@ -134,7 +134,10 @@ _NEGATED = 0.75
 
 
 def _raw(contrast: Contrast, flags: np.ndarray) -> np.ndarray:
-    return flags[contrast.treated].mean(axis=0) - flags[contrast.untreated].mean(axis=0)
+    have, lack = (
+        np.average(flags[g], 0, contrast.weighed(g)) for g in (contrast.treated, contrast.untreated)
+    )
+    return have - lack
 
 
 def _raw_z(group: list[Contrast], flags: np.ndarray) -> np.ndarray:
@@ -150,10 +153,11 @@ def _choose(group: list[Contrast], z: np.ndarray) -> tuple[int, int]:
 
 # %% ../../nbs/pns/summary.ipynb #6a4649d7
 def _size(group: list[Contrast], effects: np.ndarray, flags: np.ndarray) -> float:
-    have, lack = np.array([(len(each.treated), len(each.untreated)) for each in group]).T
+    have, lack = np.array([[c.weighed(g).sum() for g in (c.treated, c.untreated)] for c in group]).T
+    rates = np.average(flags, 0, group[0].weights)
     powers = [1 + (each.kind in ("categorical", "pooled")) for each in group]
     weights = have / len(flags) * (lack / (have + lack)) ** powers
-    return float(np.sqrt((weights @ effects**2 / flags.var(axis=0)).max()))
+    return float(np.sqrt((weights @ effects**2 / (rates * (1 - rates))).max()))
 
 # %% ../../nbs/pns/summary.ipynb #c4bc60c8
 BOUNDS = [f"{measure}_{end}" for measure in ("pn", "ps", "pns") for end in ("lower", "upper")]

@@ -50,8 +50,7 @@ def suspect_values(columns: Iterable[tuple[Any, pd.Series]]) -> str:
     for name, column in columns:
         numbers = as_numbers(column)
         for end in () if numbers is None else find_wild(*_levels(numbers)):
-            values = " to ".join(f"{value:g}" for value in sorted({end.nearest, end.farthest}))
-            found += [f"{name!r} ({values} in {end.n_rows:,} row(s))"] * end.suspect
+            found += [f"{name!r} ({end} in {end.n_rows:,} row(s))"] * end.suspect
     lead = "Some values lie apart from the rest, and may be codes for missing or errors"
     return f"{lead}: {some(found, 12)}." if found else ""
 
@@ -105,6 +104,7 @@ class Terms:
     values: Any  # float32: an ndarray or CSC
     owner: np.ndarray
     roles: np.ndarray  # its column's kind, or "ranks", "code", "missing" or "pooled"
+    weights: np.ndarray | None = None  # that make the rows stand for a population
 
     def original(self, column: int) -> pd.Series:
         return column_of(self.table, column)
@@ -165,6 +165,10 @@ class Contrast:
     treated: np.ndarray  # row numbers
     untreated: np.ndarray
     kind: str  # that of the column, or "missing", "code", or "pooled" for its rare levels
+    weights: np.ndarray | None = None
+
+    def weighed(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
     @cached_property
     def gap(self) -> np.ndarray:
@@ -198,7 +202,7 @@ def contrasts(terms: Terms, smallest: int = 1) -> Iterator[Contrast]:
         for kind, flag, counted in _groups(values, terms.roles[span]):
             treated, untreated = np.flatnonzero(flag), np.flatnonzero(~flag & counted)
             if min(len(treated), len(untreated)) >= smallest:
-                yield Contrast(column, span, values, treated, untreated, kind)
+                yield Contrast(column, span, values, treated, untreated, kind, terms.weights)
 
 # %% ../../nbs/pns/terms.ipynb #628fc98a
 def written(value: object, column: pd.Series) -> str:
@@ -208,8 +212,9 @@ def written(value: object, column: pd.Series) -> str:
 
 
 def _cut(below: float, above: float) -> str:
-    """The shortest number of four digits or more that is at least `below` and under `above`."""
-    options = (float(f"{at:.{n}g}") for n in range(4, 18) for at in (below, (below + above) / 2))
+    """A short number that is at least `below` and under `above`, and is a cell only if it must be."""
+    points = (below, (below + above) / 2)
+    options = (float(f"{at:.{n}g}") for n in range(4, 18) for at in points[n > 4 :])
     return spell(next(cut for cut in options if below <= cut < above))
 
 

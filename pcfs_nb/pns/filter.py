@@ -7,6 +7,7 @@ __all__ = ['PNSFilter']
 
 # %% ../../nbs/pns/filter.ipynb #082c6727
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from types import MappingProxyType
@@ -21,8 +22,16 @@ from ..core._words import some
 from ..core.errors import InputError
 from ..data._levels import spell
 from ..data._tables import TableSelector
-from ._adjustment import CrossFitted, Logistic, OutcomeModel, outcome_codes
+from pcfs_nb.pns._adjustment import (
+    CrossFitted,
+    Logistic,
+    OutcomeModel,
+    check_model,
+    outcome_codes,
+    responses,
+)
 from ._copies import find_copies
+from ._population import corrected_p_values, restore
 from pcfs_nb.pns._summary import (
     BOUNDS,
     logistic_evidence,
@@ -91,6 +100,8 @@ class PNSFilter(TableSelector):
         Whether each column is kept.
     classes_ : ndarray
         The labels, sorted.
+    population_note_ : str
+        What a correction for the population assumes; "" without one.
     warnings_ : list of str
         The reasons for doubt that `fit` warned of.
     n_features_in_, feature_names_in_
@@ -101,6 +112,7 @@ class PNSFilter(TableSelector):
     min_size: Literal["auto"] | float = 0.0
     min_group_size: int | None = 1
     _written: Mapping[Any, str] = MappingProxyType({})
+    population_note_ = ""
 
     def __init__(
         self,
@@ -129,7 +141,7 @@ class PNSFilter(TableSelector):
         self.progress = progress
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, population: Any = None) -> Self:
         """Bound PN, PS and PNS for each column of `X`, and choose the columns to keep.
 
         Parameters
@@ -137,13 +149,23 @@ class PNSFilter(TableSelector):
         X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
             Two or more classes.
+        population : Population, or its rows, optional
+            As for `PCFS.fit`. The bounds are then the population's, and a column whose effect
+            selection has distorted is tested after its correction.
         """
         _check_settings(self)
         rng = numpy_rng(self.random_state)
         table, codes = self._validate(X, y)
         terms = make_terms(table)
         smallest = self.min_group_size or smallest_group(len(codes))
+        restored = restore(table, y, None, None, population, np.ones(len(codes)), n_draws=0)
+        if restored.selection is not None:
+            check_model(self.outcome_model, weighted=True)
+            terms = replace(terms, weights=restored.weights / restored.weights.mean())
         rows, copies = _measure_columns(self, terms, smallest, codes, rng)
+        for column, p_value in corrected_p_values(restored.selection).items():
+            rows.get(column, {})["p_value"] = p_value
+        self.population_note_ = restored.note
         summary = _tabulate(rows, terms, smallest)
         scores = summary[f"{self.measure}_lower"].to_numpy()
         self.scores_ = np.nan_to_num(scores)
@@ -160,7 +182,7 @@ class PNSFilter(TableSelector):
         self._summary = summary
         labels = y if isinstance(y, pd.Series) else pd.Series()
         self._written = {each: written(each, labels) for each in self.classes_.tolist()}
-        for doubt in _doubts(self, summary, copies) + terms.doubts():
+        for doubt in _doubts(self, summary, copies) + terms.doubts() + list(restored.doubts):
             self._warn(doubt)
         return self
 
@@ -254,7 +276,7 @@ def _measure_columns(
 
     least = _SMALL if selector.min_size == "auto" else selector.min_size
     copies = find_copies(terms.without(set(terms.owner) - scored), flags, selector.alpha, least)
-    rest = terms.without(copies)
+    rest = replace(terms, weights=None).without(copies)  # Shuffles test the sample as it is.
     model, found = fit(rest), partial(contrasts, rest, smallest)
     usual = 199 if own is None else 39
     shuffles = selector.n_permutations or max(usual, _fewest_shuffles(selector))
@@ -263,6 +285,10 @@ def _measure_columns(
     else:
         refit, progress = partial(fit, rest), selector.progress
         evidence = refit_evidence(found, refit, model, flags, shuffles, rng, progress=progress)
+    if terms.weights is not None:
+        model = fit(rest := terms.without(copies))
+        effects = [responses(model, each, rng).effect() for each in contrasts(rest, smallest)]
+        evidence = evidence._replace(effects=np.array(effects))
     rows = tested_rows(rest, smallest, model, outcomes, evidence, selector.alpha, rng)
     if copies:
         rows |= untested_rows(terms, smallest, fit(terms), outcomes, copies, rng)

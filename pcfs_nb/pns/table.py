@@ -8,12 +8,12 @@ __all__ = ['pns_table']
 # %% ../../nbs/pns/table.ipynb #aa1dde8a
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import has_fit_parameter
 
 from ..core._devices import RandomState, numpy_rng
 from ..core._words import some
@@ -23,8 +23,9 @@ from ..data._fitting import count_terms
 from ..data._layout import find_columns
 from ..data._tables import as_table, check_labels, column_of, encode_labels, take_rows
 from ..model._rows import check_weights, one_for_each_row
-from ._adjustment import outcome_codes
+from ._adjustment import check_model, outcome_codes
 from ._estimates import Sample, design, estimate, predict_both_ways
+from ._population import restore, widened
 from ._sentences import sentence
 from pcfs_nb.pns._terms import (
     SMALLEST_GROUP,
@@ -45,6 +46,7 @@ def pns_table(
     adjust_for: str | Iterable[str] | None = None,
     sample_weight: Any = None,
     groups: Any = None,
+    population: Any = None,
     confidence: float = 0.95,
     model: Any = None,
     random_state: RandomState = 0,
@@ -65,7 +67,8 @@ def pns_table(
         Such as "plan == gold", "18 <= age < 65", "city in (Lima, Oslo)" or "income is missing",
         joined by "and" or "or" if need be. They are parsed, never run as code.
     outcome : class label, optional
-        The class to explain, against all others. By default the later of two in sorted order.
+        The class to explain, against all others. By default the second of two, in the order
+        of a Categorical or else sorted.
     adjust_for : list of str, optional
         The columns to hold fixed: by default all, and with `[]` none, as suits an experiment.
         The columns that a condition names are never held fixed for that condition.
@@ -75,6 +78,9 @@ def pns_table(
     groups : array-like of shape (n_samples,), optional
         Marks the rows that belong to one subject. They are not independent, so the intervals
         count subjects.
+    population : Population, or its rows, optional
+        As for `PCFS.fit`. The answer is then the population's, and the intervals include the
+        uncertainty of the correction.
     confidence : float, default=0.95
         The confidence of each interval.
     model : classifier with `predict_proba`, optional
@@ -102,23 +108,26 @@ def pns_table(
           on the other. Nothing is assumed of the rest, which widens the bounds.
         - `adjusted_for`: the columns that were held fixed.
 
-        `attrs["warnings"]` has the reasons for doubt that were warned of.
+        `attrs["warnings"]` has the reasons for doubt that were warned of, and
+        `attrs["population"]` what a correction assumes.
 
     Examples
     --------
     >>> pns_table(customers, converted, ["plan == gold", "age >= 65"])  # doctest: +SKIP
     """
     tail, table = _tail(confidence), as_table(X)
-    _check_model(model, weighted=sample_weight is not None)
+    check_model(model, weighted=sample_weight is not None or population is not None)
     labels, n = check_labels(y, table.shape[0]), table.shape[0]
     weights = np.ones(n) if sample_weight is None else check_weights(sample_weight, n)
     subjects = np.arange(n) if groups is None else _subjects(groups, n)
     happened, outcome, said = _find_outcome(labels, outcome)
+    restored = restore(table, labels, sample_weight, groups, population, weights)
+    weights = restored.weights
     table = table.tocsc() if sparse.issparse(table) else table
     stated = [_state(text, table, weights > 0) for text in _texts(conditions)]
     held, seed = _held_fixed(adjust_for, table), numpy_rng(random_state).integers(2**63)
 
-    rows, doubts = [], list[str]()
+    rows, doubts = [], list(restored.doubts)
     for condition in stated:
         at = np.flatnonzero(condition.known & (weights > 0))
         terms = _terms(table, at, [j for j in held if j not in condition.columns])
@@ -126,16 +135,20 @@ def pns_table(
         values = design(terms, *known[:2])
         predicted = predict_both_ways(values, *known, model, np.random.default_rng(seed))
         sample = Sample(*known, predicted)
-        row = _measure(sample, tail) | {"n_unknown": np.count_nonzero(weights) - len(at)}
+        row = _measure(sample, tail, [each[at] for each in restored.draws])
+        used = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
+        row |= {"outcome": outcome, "confidence": confidence, "adjusted_for": used}
+        row["n_unknown"] = np.count_nonzero(weights) - len(at)
         row["sentence"] = sentence(condition.text, said, row, lowers=_lowers(sample, tail))
-        used = [str(terms.columns[j].name) for j in np.unique(terms.owner)]
-        rows.append(
-            row | {"outcome": outcome, "confidence": confidence, "adjusted_for": ", ".join(used)}
-        )
+        rows.append(row)
         doubts += _condition_doubts(condition, table, sample, terms, row)
         doubts += _adjustment_doubts(terms)
     result = pd.DataFrame(rows, pd.Index([each.text for each in stated], name="condition"))[_FIELDS]
-    result.attrs = {"outcome": said, "warnings": list(dict.fromkeys(doubts))}
+    result.attrs = {
+        "outcome": said,
+        "population": restored.note,
+        "warnings": list(dict.fromkeys(doubts)),
+    }
     for doubt in result.attrs["warnings"]:
         warnings.warn(doubt, PCFSWarning, stacklevel=2)
     return result
@@ -171,6 +184,8 @@ def _find_outcome(labels: pd.Series, outcome: Any) -> tuple[np.ndarray, Any, str
             f"The label has {len(classes)} classes: {names}. Name the one to explain with outcome "
             "(--outcome)."
         )
+    if outcome is None and len(classes) == 2 and labels.dtype == "category":
+        wanted = labels.cat.categories.get_indexer(classes).argsort()[1:]
     outcome, name = classes.tolist()[wanted[0]], "y" if labels.name is None else labels.name
     return codes == wanted[0], outcome, f"{name} = {written(outcome, labels)}"
 
@@ -183,17 +198,6 @@ def _subjects(groups: Any, n_rows: int) -> np.ndarray:
             "of its own, or leave groups out."
         )
     return codes
-
-
-def _check_model(model: Any, *, weighted: bool) -> None:
-    if model is None:
-        return
-    if isinstance(model, type) or not hasattr(model, "predict_proba"):
-        raise InputError(f"model must be a classifier with predict_proba, not {model!r}.")
-    if weighted and not has_fit_parameter(model, "sample_weight"):
-        raise InputError(
-            "The model's fit takes no sample_weight. Pass a classifier whose fit does."
-        )
 
 # %% ../../nbs/pns/table.ipynb #8985ccde
 _MAX_TERMS = 2000
@@ -223,6 +227,7 @@ def _terms(table: Any, rows: np.ndarray, columns: list[int]) -> Terms:
     return make_terms(part)
 
 # %% ../../nbs/pns/table.ipynb #368c02ed
+_ENDS = {"lower": "ci_low", "upper": "ci_high"}
 _FIELDS = [
     "outcome",
     *("n_rows", "n_without", "n_unknown"),
@@ -233,14 +238,28 @@ _FIELDS = [
 ]
 
 
-def _measure(sample: Sample, tail: float) -> dict[str, Any]:
+def _measure(sample: Sample, tail: float, draws: list[np.ndarray]) -> dict[str, Any]:
+    """`draws` are other weights that the population's evidence allows."""
     met, happened, weights, *_ = sample
+    found, others = (
+        estimate(sample, tail),
+        [estimate(sample._replace(weights=w), tail) for w in draws],
+    )
+    for name, (end, limit) in product(("pn", "ps", "pns") if draws else (), _ENDS.items()):
+        at = found[f"{name}_{end}"]
+        found[f"{name}_{limit}"] = widened(
+            at,
+            found[f"{name}_{limit}"],
+            [each[f"{name}_{end}"] for each in others],
+            tail,
+            end == "upper",
+        )
     return {
         "n_rows": int(met.sum()),
         "n_without": int((~met).sum()),
         "rate_with": np.average(happened, weights=weights * met),
         "rate_without": np.average(happened, weights=weights * ~met),
-        **estimate(sample, tail),
+        **found,
     }
 
 

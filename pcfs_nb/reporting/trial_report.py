@@ -153,7 +153,7 @@ def _map_sections(result: OcclusionMap) -> dict[str, list[Block]]:
         "At a glance": [
             "Each picture was shown to the model again with one cell of a grid covered. A dot "
             "marks a cell that loses more pictures than a cell drawn at random, and a dash one "
-            "whose share is undefined. A colour scale ends at the top of its highest interval.",
+            "whose share is undefined. The colours run to 100%, or to the highest interval if a cell stands out.",
             _map_figure(result),
         ],
         heading: [
@@ -185,12 +185,15 @@ def write_trial_report(
     -------
     Path
     """
-    settings = {"target classes": some(trial.target), **trial.settings}
+    target = str(trial.settings.get("target", f"the class at position {some(trial.target)}"))
+    settings = {"target": target, **trial.settings}
     notes: dict[str, Any] = {"warnings": trial.warnings, "settings": settings}
     if isinstance(trial, OcclusionMap):
         shown = trial if examples else replace(trial)  # a copy holds no picture
         notes |= {"lead": trial._lead(), "answer": _map_answer(trial)}
-        return write_page(path, "Occlusion map", _map_sections(shown), **notes)
+        return write_page(
+            path, f"What the model needs to recognise {target}", _map_sections(shown), **notes
+        )
     glance = "PNS is the share of pictures that are lost when the part is covered."
     sections: dict[str, list[Block]] = {"At a glance": [glance, _intervals_figure(trial)]}
     for (heading, table), meaning in zip(trial._tables().items(), _MEANINGS, strict=True):
@@ -203,4 +206,4 @@ def write_trial_report(
         "intact pictures."
     )
     notes |= {"lead": lead, "answer": _trial_answer(trial)}
-    return write_page(path, "Occlusion trial", sections, **notes)
+    return write_page(path, f"What the model needs to recognise {target}", sections, **notes)

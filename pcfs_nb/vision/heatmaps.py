@@ -199,7 +199,7 @@ class OcclusionMap:
             self.row_edges,
             self.column_edges,
             label=measure.upper(),
-            top=np.nan_to_num(self.interval(measure).upper).max(),
+            top=np.nan_to_num(self.interval(measure).upper).max() if self.stands_out.any() else 1,
             marked=self.stands_out & (measure != "ps"),
             picture=self._mean_picture if picture is None else picture,
             ax=ax,

@@ -6,13 +6,13 @@
 __all__ = ['Pretrained', 'load_pretrained']
 
 # %% ../../nbs/vision/pretrained.ipynb #9d6e9f9c
-import json
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..core._files import PathLike
 from ..core._words import some
@@ -40,35 +40,31 @@ class Pretrained(nn.Module):
     classes : list of str
         The label that each column of scores stands for.
     shape : tuple
-        The channels, height and width that pictures are resized to.
+        The channels, height and width of what the network is given.
     """
 
-    mean: Tensor
-    std: Tensor
     _brightest = 1.0
 
-    def __init__(self, network: Any, preparation: dict[str, Any]) -> None:
+    def __init__(self, network: Any, processor: Any) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.processor = network, processor
         self.classes = [network.config.id2label[i] for i in range(network.config.num_labels)]
-        size = preparation.get("crop_size") if preparation.get("do_center_crop") else None
-        size = size or preparation.get("size") or 224
-        if isinstance(size, dict):
-            size = size.get("shortest_edge") or size["height"]
-        self.shape = (3, size, size)
-        for name, neutral in (("mean", 0.0), ("std", 1.0)):
-            values = preparation.get("do_normalize", True) and preparation.get(f"image_{name}")
-            self.register_buffer(name, torch.tensor(values or neutral).reshape(-1, 1, 1))
+        self.shape = tuple(self._pixels(torch.zeros(1, 3, 32, 32)).shape[1:])
 
     def find_classes(self, name: str) -> list[int]:
         """The classes called `name`, for use as a `target`. On ImageNet, "dog" is every breed."""
         return _find_classes(self.classes, name)
 
+    def _pixels(self, images: Tensor) -> Tensor:
+        levels = (255 * images.expand(-1, 3, -1, -1)).round().clamp(0, 255).byte()
+        pictures = [Image.fromarray(each) for each in levels.permute(0, 2, 3, 1).cpu().numpy()]
+        return self.processor(pictures, return_tensors="pt")["pixel_values"].to(images)
+
     def forward(self, images: Tensor) -> Tensor:
         """Class scores for a batch of pictures."""
-        if images.shape[2:] != self.shape[1:]:
-            images = functional.interpolate(images, self.shape[1:], mode="bilinear", antialias=True)
-        return self.network(pixel_values=(images - self.mean) / self.std).logits
+        scores = self.network(pixel_values=self._pixels(images)).logits
+        several = self.network.config.problem_type == "multi_label_classification"
+        return scores.sigmoid() if several else scores
 
 # %% ../../nbs/vision/pretrained.ipynb #e7ca3a4f
 def load_pretrained(name: PathLike) -> Pretrained:
@@ -87,19 +83,29 @@ def load_pretrained(name: PathLike) -> Pretrained:
     """
     try:
         from transformers import AutoModelForImageClassification
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
         from transformers.utils import logging
-        from transformers.utils.hub import cached_file
     except ImportError:
         raise InputError(
             f"Loading {name} needs the transformers library: pip install 'pcfs_nb[pretrained]'."
         ) from None
-    bars = logging.is_progress_bar_enabled()
+    from huggingface_hub import snapshot_download
+
+    bars, only_files = (
+        logging.is_progress_bar_enabled(),
+        {"local_files_only": True, "trust_remote_code": False},
+    )
     logging.disable_progress_bar()
     try:
-        with open(str(cached_file(str(name), "preprocessor_config.json")), "rb") as file:
-            preparation = json.load(file)
+        wanted = ["*.json", "*.safetensors"]
+        folder = (
+            str(name)
+            if Path(name).is_dir()
+            else snapshot_download(str(name), allow_patterns=wanted)
+        )
+        processor = AutoImageProcessor.from_pretrained(folder, **only_files)
         network, notes = AutoModelForImageClassification.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            folder, use_safetensors=True, output_loading_info=True, **only_files
         )
     except (OSError, ValueError, ImportError) as error:
         raise InputError(
@@ -111,4 +117,4 @@ def load_pretrained(name: PathLike) -> Pretrained:
             logging.enable_progress_bar()
     if notes["missing_keys"]:
         raise InputError(f"{name} has no trained classifier on top. Choose a model that has.")
-    return Pretrained(network.float(), preparation).eval()
+    return Pretrained(network.float(), processor).eval()
