@@ -24,7 +24,8 @@ SUSIE = """
 for (file in commandArgs(TRUE)) {
   table <- as.matrix(read.csv(file))
   sets <- susieR::susie(table[, -1], table[, 1], L = 10, coverage = 0.95)$sets$cs
-  cat("[", paste(sapply(sets, function(s) paste0("[", toString(s - 1), "]")), collapse = ","), "]\\n")
+  lists <- sapply(sets, function(s) paste0("[", toString(s - 1), "]"))
+  cat("[", paste(lists, collapse = ","), "]\\n")
 }"""
 
 

@@ -337,7 +337,8 @@ _FIGURES = (
 _ASSUMING = "assuming that few columns depend on each other directly"
 _WORDING = dict.fromkeys(
     ["tied", "doubtful"],
-    f"a {{probability:.0%}} chance that selection alone links it to the label, {_ASSUMING}: {_FIGURES}",
+    f"a {{probability:.0%}} chance that selection alone links it to the label, {_ASSUMING}: "
+    f"{_FIGURES}",
 )
 _WORDING["stable"] = (
     f"it competes with the other causes as a cause would, {_ASSUMING} "

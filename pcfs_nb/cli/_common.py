@@ -30,7 +30,9 @@ from ..core._files import TABLE_SUFFIXES, atomic_path, check_output, check_suffi
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame, Series
+else:  # --help must not wait for pandas
+    DataFrame = Series = Any
 
 # %% ../../nbs/cli/common.ipynb #f89e839e
 def _ending_in(*suffixes: str) -> Callable[[Path | None], Path | None]:
@@ -207,7 +209,7 @@ def check_outputs(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
             raise InputError(f"{path.name} is named for two outputs. Give each a name of its own.")
 
 # %% ../../nbs/cli/common.ipynb #d5181596
-def format_table(table: "pd.DataFrame") -> str:
+def format_table(table: DataFrame) -> str:
     """`table` as aligned text, numbers to the right. Its index is shown if it is named."""
     from pcfs_nb.reporting._text import cell_text
 
@@ -247,7 +249,7 @@ def to_json(result: Mapping[str, Any]) -> str:
 # %% ../../nbs/cli/common.ipynb #94580d66
 def emit(
     result: Mapping[str, Any],
-    table: "pd.DataFrame",
+    table: DataFrame,
     *,
     text: str | None = None,
     as_json: bool = False,
@@ -261,7 +263,7 @@ def emit(
             save(result, table, out, as_json=as_json)
 
 
-def save(result: Mapping[str, Any], table: "pd.DataFrame", out: Path, *, as_json: bool) -> None:
+def save(result: Mapping[str, Any], table: DataFrame, out: Path, *, as_json: bool) -> None:
     """Write `result` as JSON if the name asks for it, or else `table`."""
     from pcfs_nb.reporting._text import write_table
 
@@ -279,7 +281,7 @@ _CURES = {
 }
 
 
-def _warn_of_unusable(X: "pd.DataFrame", columns: "pd.DataFrame") -> None:
+def _warn_of_unusable(X: DataFrame, columns: DataFrame) -> None:
     from pcfs_nb.data._columns import USABLE, is_id_name
     from pcfs_nb.data._levels import form_of
     from pcfs_nb.data._sources import warn_of_columns
@@ -302,7 +304,7 @@ def load_xy(
     quiet: bool = False,
     verbose: bool = True,
     aside: Iterable[str | None] = (),
-) -> "tuple[pd.DataFrame, pd.Series]":
+) -> tuple[DataFrame, Series]:
     """The columns and the label in `file`, indexed by position among the file's data rows."""
     from pcfs_nb.data._layout import find_column
     from pcfs_nb.data.reading import describe_columns, read_table, split_target
@@ -328,9 +330,7 @@ def load_xy(
 _COLUMNS_LISTED = 60
 
 
-def set_aside(
-    X: "pd.DataFrame", y: "pd.Series", **roles: str | None
-) -> "tuple[pd.DataFrame, dict[str, Any]]":
+def set_aside(X: DataFrame, y: Series, **roles: str | None) -> tuple[DataFrame, dict[str, Any]]:
     """`X` without the columns that describe its rows, and those by the keyword they fill."""
     from pcfs_nb.data._layout import find_column
 

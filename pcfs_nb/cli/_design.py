@@ -8,17 +8,15 @@ __all__ = ['Design', 'load_inputs', 'references']
 # %% ../../nbs/cli/design.ipynb #04680611
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from . import _common as common
+from ._common import DataFrame, Series
 from ._population import Knowing, load_population
 from ..core._words import some
 from ..core.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/cli/design.ipynb #2e4edeca
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Design:
         }
 
 # %% ../../nbs/cli/design.ipynb #f4c976ad
-def _graded(y: "pd.Series", order: str) -> "pd.Series":
+def _graded(y: Series, order: str) -> Series:
     import pandas as pd
 
     from pcfs_nb.data._levels import level_positions
@@ -75,7 +73,7 @@ def _graded(y: "pd.Series", order: str) -> "pd.Series":
 
 def load_inputs(
     file: Path, target: str, design: Design, knowing: Knowing, **options: Any
-) -> "tuple[pd.DataFrame, pd.Series, dict[str, Any]]":
+) -> tuple[DataFrame, Series, dict[str, Any]]:
     """X, y and the other arguments of `fit`. `options` are those of `load_xy`."""
     X, y = common.load_xy(file, target, aside=design.roles.values(), **options)
     X, known = common.set_aside(X, y, **design.roles)
@@ -87,7 +85,7 @@ def load_inputs(
     return X, _graded(y, design.order) if design.order else y, known
 
 
-def references(pairs: list[str], X: "pd.DataFrame", y: "pd.Series") -> dict[str, Any]:
+def references(pairs: list[str], X: DataFrame, y: Series) -> dict[str, Any]:
     """The settings for `--reference COLUMN=LEVEL`. The label's is its reference class."""
     from pcfs_nb.data._layout import find_column
 

@@ -294,7 +294,7 @@ def pns(
             "random_state": seed,
         }
         if model:
-            sets = when and [*when, *[tuple(when)] * together]
+            sets: Any = when and [*when, *([tuple(when)] if together else [])]
             at = {} if row is None else {"row": int(X.index.get_indexer([row - 1])[0])}
             answer = _answer_model(model, X, y if target else None, sets, settings | at, known)
         elif when:

@@ -11,17 +11,14 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from ..bias.population import Population
-from ._common import Reading
+from ._common import DataFrame, Reading, Series
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/cli/population.ipynb #ca409f06
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ def _stated(knowing: Knowing, target: str) -> dict[str, Any]:
     return facts | flags
 
 # %% ../../nbs/cli/population.ipynb #51c10b26
-def _rows(file: Path, X: "pd.DataFrame", reading: Reading, aside: Iterable[str]) -> "pd.DataFrame":
+def _rows(file: Path, X: DataFrame, reading: Reading, aside: Iterable[str]) -> DataFrame:
     """The file's layout is worked out afresh, but for the marks in use."""
     from pcfs_nb.data._columns import as_numbers
     from pcfs_nb.data._layout import find_column
@@ -132,12 +129,12 @@ def _rows(file: Path, X: "pd.DataFrame", reading: Reading, aside: Iterable[str])
 
 def load_population(
     knowing: Knowing,
-    X: "pd.DataFrame",
-    y: "pd.Series",
+    X: DataFrame,
+    y: Series,
     reading: Reading,
     weight_column: str | None,
     aside: Iterable[str | None],
-) -> "tuple[pd.DataFrame, Population | None]":
+) -> tuple[DataFrame, Population | None]:
     """`X` without the population's weights, and the population.
 
     `aside` has the columns that the user has already said are no features.

@@ -89,7 +89,7 @@ def _named(model: "LinearModel", predicted: "np.ndarray") -> dict[str, Any]:
 def _predicted(
     model: "LinearModel", batches: "Iterable[tuple[pd.DataFrame, pd.DataFrame]]"
 ) -> "tuple[pd.DataFrame, dict[Any, np.ndarray], str]":
-    """The table of predictions, the tallies of the rows that hold anything, and how they were read."""
+    """The predictions, the tallies of the rows that hold anything, and how they were read."""
     import numpy as np
     import pandas as pd
 

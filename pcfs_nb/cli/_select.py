@@ -127,7 +127,8 @@ def _cost_of_kept(scores: "pd.DataFrame | str") -> str:
         return scores
     kept, whole = scores.loc[["kept columns", "PCFS"], "mean"]
     return (
-        f"On held-out rows, the kept columns alone have an {scores.attrs['metric']} of {kept:z.3f}, "
+        f"On held-out rows, the kept columns alone have an {scores.attrs['metric']} of "
+        f"{kept:z.3f}, "
         f"against {whole:z.3f} with the weak ones too."
     )
 

@@ -144,7 +144,7 @@ def _are_ticks(column: _Column) -> bool:
 
 
 def _find_numbers(column: _Column, marks: str, *, known: bool = False) -> None:
-    """Fill `column.numbers` with the readings that fit best, if it is, or is `known` as, numbers."""
+    """Fill `column.numbers` with the best readings, if it is, or is `known` as, numbers."""
     present, counts = column.present, column.counts
     if not known and (not present.any() or (present.sum() == 1 and column.doubted.any())):
         return

@@ -18,7 +18,7 @@ class Wild(NamedTuple):
     """The values beyond `fence`. `suspect` ones are likely to be errors, or are `coded`.
 
     Codes are named by `nearest` and `farthest`, and so is one value that is common. Otherwise
-    `nearest` is the fence and `farthest` only an order of magnitude, since they are somebody's data.
+    `nearest` is the fence and `farthest` an order of magnitude, since they are somebody's data.
     """
 
     fence: float

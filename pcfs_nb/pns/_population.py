@@ -63,7 +63,7 @@ def restore(
 
 @plain_torch()
 def corrected_p_values(selection: Selection | None) -> dict[int, float]:
-    """For each column whose effect was distorted, the test of what is left, allowing for all columns."""
+    """For each column whose effect was distorted, the test of what is left, given the others."""
     if selection is None or selection.slopes is None:
         return {}
     problem = corrected(

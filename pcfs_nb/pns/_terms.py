@@ -212,7 +212,7 @@ def written(value: object, column: pd.Series) -> str:
 
 
 def _cut(below: float, above: float) -> str:
-    """A short number that is at least `below` and under `above`, and is a cell only if it must be."""
+    """A short number from `below` to under `above`, which is a cell only if it must be."""
     points = (below, (below + above) / 2)
     options = (float(f"{at:.{n}g}") for n in range(4, 18) for at in points[n > 4 :])
     return spell(next(cut for cut in options if below <= cut < above))

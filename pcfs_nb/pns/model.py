@@ -48,7 +48,8 @@ def _ask(method: Callable[[Any], Any], rows: Any, width: int = 0) -> np.ndarray:
     answers = answers[:, 0] if answers.shape[1:] == (1,) and not width else answers
     if answers.shape != (rows.shape[0], width)[: 1 + bool(width)]:
         raise InputError(
-            f"For {rows.shape[0]:,} rows the model returned shape {answers.shape}. Return one class "
+            f"For {rows.shape[0]:,} rows the model returned shape {answers.shape}. Return one "
+            "class "
             "or number for each row."
         )
     if (gaps := pd.isna(answers)).any():
@@ -239,9 +240,13 @@ def _in_words(text: str, said: str, row: dict[str, Any], drawn: bool, single: bo
     if single:
         change, share = ("without", row["pn"]) if row["n_rows"] else ("with", row["ps"])
         if np.isnan(share):
-            return f"This row {'lacks' if row['n_rows'] else 'has'} {said} {'with' if row['n_rows'] else 'without'} {text}, so that does not explain it."
+            state = f"lacks {said} with" if row["n_rows"] else f"has {said} without"
+            return f"This row {state} {text}, so that does not explain it."
         verb = "lose" if row["n_rows"] else "get"
-        return f"This row would {verb} {said} {change} {text} in {1000 * share:,.0f} of 1,000 tries.{how}"
+        return (
+            f"This row would {verb} {said} {change} {text} in {1000 * share:,.0f} of 1,000 "
+            f"tries.{how}"
+        )
     if not (row["pns"] or row["prevented"]):
         return f"Changing {text} changes no row's outcome."
     return shares_in_words(text, said, (row["pn"],) * 2, (row["ps"],) * 2) + how

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,14 +25,12 @@ from pcfs_nb.reporting._text import (
     two_values,
     with_interval,
 )
-
-if TYPE_CHECKING:
-    from pcfs_nb.selection.estimator import PCFS
+from ..selection.estimator import PCFS
 
 # %% ../../nbs/reporting/answer.ipynb #98acd42f
 @dataclass(frozen=True)
 class Fit:
-    selector: "PCFS"
+    selector: PCFS
     label: str = "the label"
     words: list[str] | None = None  # a yes/no label's own words for no and yes
     profile: Profile | None = None
@@ -230,7 +228,9 @@ def _checked(fit: Fit) -> Iterator[str]:
             f"of {kept:z.3f}, against {every:z.3f} with all columns."
         )
     if len(fit.kept):
-        yield "A kept column is a cause only if it is no effect of the label, and is not confounded."
+        yield (
+            "A kept column is a cause only if it is no effect of the label, and is not confounded."
+        )
 
 
 def _next_step(fit: Fit) -> str:

@@ -14,17 +14,15 @@ from importlib.metadata import version
 from itertools import groupby
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from warnings import catch_warnings, filterwarnings
 
 import pandas as pd
 from jinja2 import Environment
+from matplotlib.figure import Figure
 
 from ..core._files import PathLike, atomic_path
 from ._text import cell_text, counted, printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # %% ../../nbs/reporting/page.ipynb #be70860a
 Block: TypeAlias = "str | pd.DataFrame | Figure"

@@ -9,7 +9,7 @@ __all__ = ['plot_effects', 'plot_forest', 'plot_curve', 'plot_elimination', 'plo
 # %% ../../nbs/reporting/plots.ipynb #cbf9b243
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -24,9 +24,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.errors import InputError
 from ._answer import Fit, drawn
 from ._text import plot_label, printable, two_values
-
-if TYPE_CHECKING:
-    from pcfs_nb.selection.estimator import PCFS
+from ..selection.estimator import PCFS
 
 # %% ../../nbs/reporting/plots.ipynb #e1dc0c5f
 _KEPT, _DROPPED, _ACCENT = "#0072b2", "#9aa3ad", "#d55e00"
@@ -42,7 +40,7 @@ def _axes(ax: Axes | None, n_rows: int = 10) -> Axes:
         return ax or plt.subplots(figsize=(6, 1.2 + 0.22 * n_rows), layout="constrained")[1]
 
 
-def _name_scale(axis: Axis, selector: "PCFS") -> None:
+def _name_scale(axis: Axis, selector: PCFS) -> None:
     """Label an axis of effects: with ratios if the label has them, as everywhere else."""
     if selector._ratio:
         _as_ratios(axis, *np.clip(axis.get_view_interval(), -700, 700))
@@ -63,14 +61,14 @@ def _label_rows(ax: Axes, names: Any, total: int, kind: str = "columns") -> None
         ax.set_ylabel(f"{len(names)} of {total:,} {kind}")
 
 
-def _check(selector: "PCFS", max_columns: int = 1) -> None:
+def _check(selector: PCFS, max_columns: int = 1) -> None:
     check_is_fitted(selector)
     if max_columns < 1:
         raise InputError(f"max_columns={max_columns} leaves nothing to draw. Give 1 or more.")
 
 # %% ../../nbs/reporting/plots.ipynb #0e10ebd0
 def plot_effects(
-    selector: "PCFS",
+    selector: PCFS,
     *,
     stability: pd.DataFrame | None = None,
     max_columns: int = 30,
@@ -236,7 +234,7 @@ def _effect_forests(fit: Fit, rows: pd.DataFrame) -> Iterator[Figure]:
 
 
 def plot_forest(
-    selector: "PCFS", *, label: str = "the label", max_terms: int = 24, ax: Axes | None = None
+    selector: PCFS, *, label: str = "the label", max_terms: int = 24, ax: Axes | None = None
 ) -> Axes:
     """Draw the kept terms' estimates and 95% intervals, as a paper shows them.
 
@@ -278,7 +276,7 @@ def plot_forest(
 _CURVES_DRAWN = 6
 
 
-def plot_curve(selector: "PCFS", column: Any, *, ax: Axes | None = None) -> Axes:
+def plot_curve(selector: PCFS, column: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the shape of a column's effect, against its median, with a 95% band.
 
     Parameters
@@ -315,7 +313,7 @@ def plot_curve(selector: "PCFS", column: Any, *, ax: Axes | None = None) -> Axes
 _LINES_NAMED = 14
 
 
-def plot_elimination(selector: "PCFS", *, max_columns: int = 100, ax: Axes | None = None) -> Axes:
+def plot_elimination(selector: PCFS, *, max_columns: int = 100, ax: Axes | None = None) -> Axes:
     """Draw the size of each column's effect, round by round, until it is dropped.
 
     Parameters
@@ -383,7 +381,7 @@ def _before_and_after(ax: Axes, shown: pd.DataFrame, total: int) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(5))
 
 
-def plot_balance(selector: "PCFS", *, max_columns: int = 30, ax: Axes | None = None) -> Axes:
+def plot_balance(selector: PCFS, *, max_columns: int = 30, ax: Axes | None = None) -> Axes:
     """Draw each column's imbalance before and after weighting, the worst first.
 
     Parameters
@@ -408,7 +406,7 @@ def plot_balance(selector: "PCFS", *, max_columns: int = 30, ax: Axes | None = N
     return ax
 
 # %% ../../nbs/reporting/plots.ipynb #d582635e
-def plot_weights(selector: "PCFS", *, ax: Axes | None = None) -> Axes:
+def plot_weights(selector: PCFS, *, ax: Axes | None = None) -> Axes:
     """Draw a histogram of the row weights, with the effective sample size.
 
     Parameters
@@ -431,7 +429,7 @@ def plot_weights(selector: "PCFS", *, ax: Axes | None = None) -> Axes:
     return ax
 
 # %% ../../nbs/reporting/plots.ipynb #f01e1523
-def plot_sensitivity(selector: "PCFS", *, max_terms: int = 30, ax: Axes | None = None) -> Axes:
+def plot_sensitivity(selector: PCFS, *, max_terms: int = 30, ax: Axes | None = None) -> Axes:
     """Draw each kept term's selection E-value, and that of its interval's limit.
 
     Parameters

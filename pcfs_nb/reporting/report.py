@@ -8,7 +8,7 @@ __all__ = ['write_report']
 # %% ../../nbs/reporting/report.ipynb #abb0469a
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,9 +34,7 @@ from pcfs_nb.reporting.plots import (
     _figure,
     _forests,
 )
-
-if TYPE_CHECKING:
-    from pcfs_nb.selection.estimator import PCFS
+from ..selection.estimator import PCFS
 
 # %% ../../nbs/reporting/report.ipynb #2c0d0e8b
 _TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 24, 200, 12, 6, 12
@@ -227,7 +225,9 @@ def _dropped(fit: Fit) -> Iterator[Block]:
     if len(table):
         yield from _evidence(fit, table.head(_DROPPED_LISTED))
     if (table["verdict"] == "weak").any() and table["p_value"].notna().any():
-        yield "What an effect could be is in either direction, for a yes or two standard deviations."
+        yield (
+            "What an effect could be is in either direction, for a yes or two standard deviations."
+        )
         yield _TESTS * fit.kept.empty
     for verdict, rest in table.iloc[_DROPPED_LISTED:].groupby("verdict", sort=False):
         yield f"Also {verdict}: {listed(rest.index, _DROPPED_NAMED)}."
@@ -241,13 +241,14 @@ def _dropped(fit: Fit) -> Iterator[Block]:
         yield figure
 
 # %% ../../nbs/reporting/report.ipynb #235f5e69
-def _weighting(selector: "PCFS") -> Iterator[Block]:
+def _weighting(selector: PCFS) -> Iterator[Block]:
     weights, balance = selector.sample_weight_, selector.balance().dropna()
     yield selector.weights_note_
     if selector.weights_used_ and len(balance):
         outcome = (balance["after"] > _BALANCED).sum()
         yield (
-            "The balancing weights aim to make the rows with and without each feature alike in the other "
+            "The balancing weights aim to make the rows with and without each feature alike in "
+            "the other "
             "columns, and the plot shows the largest difference that is left, in standard "
             "deviations. "
             + f"{outcome:,} of {len(balance):,} columns stay above the usual mark of {_BALANCED}."
@@ -316,7 +317,7 @@ def _check_inputs(fit: Fit, population: Any) -> None:
     elif not (
         profile.missing.index.equals(columns)
         and profile.rows.n_given == len(selector.sample_weight_)
-        and set(np.ravel(profile.rows.classes)) == set(np.ravel(selector._classes))
+        and set(np.asarray(profile.rows.classes).flat) == set(np.asarray(selector._classes).flat)
     ):
         raise InputError(
             "X and y have other rows, columns or classes than the selector was fitted to. Give "
@@ -325,7 +326,7 @@ def _check_inputs(fit: Fit, population: Any) -> None:
 
 # %% ../../nbs/reporting/report.ipynb #3155bf48
 def write_report(
-    selector: "PCFS",
+    selector: PCFS,
     path: PathLike,
     *,
     X: Any = None,
@@ -352,7 +353,7 @@ def write_report(
         As they were given to `fit`. With them the page has the base rate, the missing shares,
         the suspect values and the sample against the population.
     scores : DataFrame or str, optional
-        The result of `compare(..., selector=selector)` on the same table, or a sentence on why there is none.
+        The result of `compare(..., selector=selector)` on the same table, or why there is none.
     stability : DataFrame, optional
         The result of `stability_selection` on the same table.
     title : str

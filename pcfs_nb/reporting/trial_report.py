@@ -153,7 +153,8 @@ def _map_sections(result: OcclusionMap) -> dict[str, list[Block]]:
         "At a glance": [
             "Each picture was shown to the model again with one cell of a grid covered. A dot "
             "marks a cell that loses more pictures than a cell drawn at random, and a dash one "
-            "whose share is undefined. The colours run to 100%, or to the highest interval if a cell stands out.",
+            "whose share is undefined. The colours run to 100%, or to the highest interval if a "
+            "cell stands out.",
             _map_figure(result),
         ],
         heading: [

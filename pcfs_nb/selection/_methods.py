@@ -42,7 +42,8 @@ def _design(study: Study) -> Iterator[str]:
     yield (
         f"We analysed {problem.size:,.0f} observations{subjects}{strata} and "
         f"{len(problem.columns):,} candidate variables by {_model(study)}"
-        f"{', with survey weights' * (rows.survey is not None)}, using pcfs_nb {version('pcfs_nb')}."
+        f"{', with survey weights' * (rows.survey is not None)}, using pcfs_nb "
+        f"{version('pcfs_nb')}."
     )
     if study.repeats is not None:
         yield "The subjects were inferred from rows that repeat."
@@ -92,7 +93,8 @@ def methods_paragraph(study: Study, settings: Settings) -> str:
     firth = " with Firth's penalty" * (study.rows.task != "regression")
     errors = "model-based" if is_exact(as_classes(study.problem)) else "robust (sandwich)"
     final = (
-        f"The {study.verdicts['selected'].sum():,} selected variables were refitted together{firth}, "
+        f"The {study.verdicts['selected'].sum():,} selected variables were refitted "
+        f"together{firth}, "
         f"with {errors} standard errors."
     )
     if settings["penalty"] == settings["threshold"] == "auto":

@@ -91,10 +91,8 @@ def load_pretrained(name: PathLike) -> Pretrained:
         ) from None
     from huggingface_hub import snapshot_download
 
-    bars, only_files = (
-        logging.is_progress_bar_enabled(),
-        {"local_files_only": True, "trust_remote_code": False},
-    )
+    only_files: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
         wanted = ["*.json", "*.safetensors"]
