@@ -149,6 +149,7 @@ website:
               - model/search.ipynb
               - selection/settings.ipynb
               - selection/study.ipynb
+              - selection/models.ipynb
               - selection/methods.ipynb
               - selection/fitted.ipynb
               - model/twins.ipynb

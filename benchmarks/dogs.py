@@ -152,6 +152,18 @@ def resnet(data, every):
     test = test_pictures(data, model.shape[1])
     dogs = test.subset(test.labels == "dog").subset(slice(None, None, every))
     measure("ResNet-50", 0, model, model.find_classes("dog"), dogs, data, ["inpaint"])
+    # No small part decides "a dog", so the map asks of each dog whether it keeps its breed.
+    with torch.no_grad():
+        lost = []
+        for k in range(len(dogs)):
+            one = dogs.subset([k])
+            breed = int(model(one[0][None]).argmax())
+            result = occlusion_map(model, one, grid=4, target=breed, fill=0.5)
+            lost.append(result.pns > 0)
+    lost, face = np.array(lost), face_cells(data, dogs, result)
+    cells = result.to_frame().reset_index()[["row", "column"]].assign(model="ResNet-50", seed=0)
+    shares = {"pns": lost, "face_share": face, "lost_on_face": lost & face}
+    record("breeds", cells.assign(**{name: v.mean(0).ravel() for name, v in shares.items()}))
 
 
 if __name__ == "__main__":

@@ -47,10 +47,26 @@ def draw(design: str, label: str, rng: np.random.Generator) -> tuple[pd.DataFram
     return X[rows], y[rows], {"sample_weight": 1 / chance[rows]}
 
 
+def counts_or_grades(label: str, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.Series, Job]:
+    """Counts are overdispersed. There are four grades."""
+    X, score = patients(2000, 1, rng)
+    if label == "count":
+        years = rng.uniform(0.5, 3, 2000)
+        return (
+            X,
+            rng.poisson(years * np.exp(score) * rng.gamma(2, 1 / 2, 2000)),
+            {"exposure": years},
+        )
+    logits = np.outer(score, range(4)) + np.array([0, 0.8, 0.6, -0.5])
+    grades = (logits + rng.gumbel(size=(2000, 4))).argmax(1)
+    return X, pd.Series(pd.Categorical(grades, ordered=True)), {}
+
+
 def score_coverage(design: str, label: str, batch: int) -> Job:
     covered, noise = [], []
     for seed in range(50 * batch, 50 * batch + 50):
-        X, y, known = draw(design, label, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        X, y, known = draw(design, label, rng) if label in LABELS else counts_or_grades(label, rng)
         table = PCFS(random_state=seed).fit(X, y, **known).coefficients().set_index("term")
         noise.append(table.index.str.startswith("noise").any())
         table = table.reindex(TRUTH)  # a cause that was not kept counts as not covered
@@ -124,7 +140,10 @@ LABELS = ("classes", "quantity")
 STUDIES: dict[str, Study] = {
     "coverage": (
         score_coverage,
-        list(grid(batch=range(4), design=["plain", "weighted", "clustered"], label=LABELS)),
+        [
+            *grid(batch=range(4), design=["plain", "weighted", "clustered"], label=LABELS),
+            *grid(batch=range(4), design=["plain"], label=["count", "grades"]),
+        ],
     ),
     "curse": (score_curse, list(grid(rows=[400, 1500], seed=range(200)))),
     "repeats": (score_repeats, list(grid(label=LABELS, batch=range(3)))),

@@ -205,12 +205,12 @@ def test_the_command_takes_both_and_says_what_would_settle_the_rest(
     assert (
         verdicts["weekend"] == "tied"
         and "site" not in verdicts
-        and "population check found 1" in done.out
+        and "how the rows were chosen: weekend" in done.out
     )
     assert {row["environment"] for row in result["environment_effects"]} == {0, 1, 2}
     assert (
         "--population"
-        in pcfs("select", "sample.csv", "-t", "ill", "--no-screen").out.splitlines()[-1]
+        in pcfs("select", "sample.csv", "-t", "ill", "--no-screen").out.split("Next:")[1]
     )
     population[0].drop(columns="age").to_csv("all.csv", index=False)
     assert "population file: There is no column 'age'" in pcfs("select", *flags.split()).err

@@ -141,6 +141,6 @@ def test_a_label_that_a_column_decides_has_finite_limits():
 def test_nothing_kept_is_an_empty_table_and_too_much_is_refused():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(40, 60)), rng.normal(size=40)
-    assert PCFS(random_state=0).fit(X, y).coefficients().shape == (0, 7)
+    assert PCFS(random_state=0).fit(X, y).coefficients().shape == (0, 8)
     with pytest.raises(InputError, match="max_features"):
         PCFS(min_features=50).fit(X, y).coefficients()

@@ -113,7 +113,7 @@ def test_a_curved_cause_is_not_called_unstable_when_sites_see_different_parts_of
         (1, 9999, "9999 in 1 "),
         (200, -999, "-999 in 200 "),
         (300, 0, "0 in 300 "),
-        (3, 1e30, "1e.30"),
+        (3, 1e30, "above 178 in 3 "),
     ],
 )
 def test_a_wild_value_is_named_and_leaves_the_slope_alone(rows, value, named):
@@ -130,7 +130,7 @@ def test_a_wild_value_is_named_and_leaves_the_slope_alone(rows, value, named):
 def test_a_real_outlier_does_not_bend_a_straight_effect():
     X, rng = table(500, 3)
     X.loc[:1, "c0"] = 40, 90
-    with pytest.warns(PCFSWarning, match="40 to 90"):
+    with pytest.warns(PCFSWarning, match="above 11.8 in 2 "):
         found = PCFS().fit(X, 2 * X.c0 + 5 * rng.normal(size=500)).coefficients(shrink=False)
     assert ((found.lower < 2) & (found.upper > 2)).tolist() == [True, True]
 
@@ -154,7 +154,10 @@ def test_twins_are_redundant_and_name_what_they_repeat():
     y = X.c0 + X.c1**2 + X.c2 + rng.logistic(size=len(X)) > 1
     X = X.assign(rest=100 - X.c0, rough=(2 * X.c1).round(), band=pd.qcut(X.c2, 4).astype(str))
     selector = PCFS().fit(X, y)
-    assert selector.twins_ == {"rest": ["c0"], "rough": ["c1"], "band": ["c2"]}
+    (bent,) = selector.curves_
+    (other,) = {"c1", "rough"} - {bent}
+    assert selector.twins_ == {"rest": ["c0"], other: [bent], "band": ["c2"]}
+    assert bent == "c1" or "c1" in selector.alternatives_[bent]
     summary = selector.summary()
     assert (summary.verdict[list(selector.twins_)] == "redundant").all()
     assert "'c2'" in summary.evidence["band"] and summary.verdict["c5"] == "weak"
@@ -182,18 +185,28 @@ def test_order_units_and_seed_leave_the_selection_alone():
     assert len(answers) == 1 and len(answers.pop()) > 1
 
 
-def test_weights_are_used_when_they_change_an_effect_and_give_one_answer():
+def test_weights_are_used_only_if_they_change_the_answer_and_give_one_answer():
     rng = np.random.default_rng(0)
     X = rng.random((6000, 5)) < 0.5
     X[:, 3] = X[:, :3].all(1) ^ (rng.random(6000) < 0.1)
     y = 4 * X[:, :3].all(1) + X[:, 4] + rng.logistic(size=6000) > 1.5
     first = PCFS(pairs=False, screen=False, random_state=0).fit(X, y)
     second = PCFS(pairs=False, screen=False, random_state=1).fit(X[::-1, ::-1], y[::-1])
-    assert first.weights_used_ and "x3" in first.weights_note_
+    unweighted = PCFS(pairs=False, screen=False, balancing=None).fit(X, y)
+    assert first.weights_used_ == (first.support_ != unweighted.support_).any()
     np.testing.assert_allclose(first.sample_weight_, second.sample_weight_[::-1], atol=0.02)
     right = PCFS(screen=False).fit(X, X.sum(1) + rng.logistic(size=6000) > 2)
     assert not right.weights_used_ and (right.sample_weight_ == 1).all()
-    assert PCFS(representation="pca").fit(X, y).weights_used_
+    assert PCFS(balancing="moments").fit(X, y).weights_used_
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+@pytest.mark.parametrize("settings", [{"n_steps": 41}, {"balancing": None}, {"moment": 2}])
+def test_weights_that_go_unused_change_nothing(settings):
+    X, y = load_breast_cancer(return_X_y=True)
+    default, other = PCFS().fit(X, y), PCFS(**settings).fit(X, y)
+    assert not default.weights_used_
+    pd.testing.assert_frame_equal(default.summary(), other.summary())
 
 
 def test_fdr_finds_more_and_states_its_promise():

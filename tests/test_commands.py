@@ -63,13 +63,13 @@ def test_the_demo_drops_the_biased_columns_that_a_lasso_keeps():
 
 
 def test_results_go_to_stdout_and_the_reading_to_stderr(file):
-    done = pcfs("select", file, "--target", "cured")
-    kept, terms, dropped = done.out.split("\n\n")[1:4]
+    done = pcfs("select", file, "--target", "cured", "--verbose")
+    terms, kept, dropped = done.out.split("\n\n")[3:6]
     assert "odds ratio" in terms and "ward = " in terms
-    assert done.code == 0 and "dose" in kept and "ward" in kept and "identifier" in dropped
+    assert done.code == 0 and "dose" in kept and "ward" in kept and "unusable" in dropped
     assert "Read 600 rows" in done.err and "categorical" in done.err and "Read" not in done.out
-    quiet = pcfs("select", file, "--target", "cured", "--quiet")
-    assert quiet.out == done.out and "Read" not in quiet.err and "set aside: 'id'" in quiet.err
+    quiet = pcfs("select", file, "--target", "cured", "--verbose", "--quiet")
+    assert quiet.out == done.out and not quiet.err
 
 
 def test_json_keeps_every_key_of_the_saved_format(file):
@@ -157,7 +157,7 @@ def test_control_characters_never_reach_the_terminal(file, table, command):
 def test_keeping_nothing_warns_and_still_writes_a_report(file):
     done = pcfs("select", file, "-t", "cured", "--ignore", "dose,ward,noise", "--report", "r.html")
     assert done.code == 0 and "Warning: No column was selected" in done.err
-    assert "No column was kept" in Path("r.html").read_text(encoding="utf-8")
+    assert "Kept: no column" in Path("r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_keeping_nothing_warns_and_still_writes_a_report(file):
         ("table.csv -t cured --out a.csv --weights a.csv", 1, "two outputs"),
         ("table.csv -t cured --report nowhere/r.html", 1, "does not exist"),
         ("table.csv -t cured --device cuda:99", 1, "not available"),
-        ("table.csv -t cured --memory-budget 1kB", 1, "memory_budget"),
+        ("table.csv -t cured --memory-budget 1kB", 1, "--memory-budget"),
         ("table.csv -t cured --penalty -1", 1, "penalty"),
         ("table.csv -t cured --penalty strong", 2, "auto, cv or a number"),
         ("table.csv -t cured --stability 5 --jobs 0", 2, "--jobs"),

@@ -32,7 +32,7 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path, wanted):
     path.chmod(wanted)
     with atomic_path(path) as draft:
         draft.write_text("new")
-        assert mode(draft) == 0o600
+        assert mode(draft.parent) == 0o700
     assert (path.read_text(), mode(path)) == ("new", wanted)
 
 

@@ -229,7 +229,9 @@ def test_running_out_of_steps_warns_with_a_cure(sample):
 def test_idle_weights_warn():
     sample = make_biased_sample("many", random_state=0)
     with pytest.warns(PCFSWarning, match="achieved nothing.*weight_variance_penalty"):
-        PCFS(screen=False, weight_variance_penalty=10.0, n_rounds=1).fit(sample.X, sample.y)
+        PCFS(screen=False, balancing="moments", weight_variance_penalty=10.0, n_rounds=1).fit(
+            sample.X, sample.y
+        )
 
 
 def test_bounds_on_the_number_of_columns(sample):
@@ -249,7 +251,9 @@ def test_always_keep_overrides_the_screen_and_the_column_kinds(sample):
     selector = PCFS(always_keep=["c9", "id", "twin"], max_features=4, random_state=0)
     summary = selector.fit(X, sample.y).summary()
     assert list(summary.index[summary.selected]) == ["c1", "c9", "id", "twin"]
-    assert summary.reason["c2"] == "duplicate" and "may be tied" in summary.evidence["c9"]
+    assert (
+        summary.reason["c2"] == "duplicate" and "how the rows were chosen" in summary.evidence["c9"]
+    )
 
 
 def test_cv_keeps_weak_predictors_that_the_default_does_not():
@@ -291,7 +295,7 @@ def test_history_ranking_and_path_tell_one_story():
 )
 def test_variants_improve_balance_and_find_the_causes(sample, settings):
     state = torch.get_rng_state()
-    selector = PCFS(random_state=0, **settings).fit(sample.X, sample.y)
+    selector = PCFS(random_state=0, **{"balancing": "moments"} | settings).fit(sample.X, sample.y)
     assert np.array_equal(selector.support_, sample.causes)
     assert (selector.history_.imbalance_after < 0.8 * selector.history_.imbalance_before).all()
     assert torch.get_rng_state().equal(state)
@@ -311,7 +315,7 @@ def test_a_job_too_large_is_refused_before_it_starts():
 
 def test_categories_count_towards_the_budget(monkeypatch):
     X = pd.DataFrame({f"c{j}": (np.arange(20_000) % (40 + j)).astype(str) for j in range(10)})
-    monkeypatch.setattr("pcfs_nb.selection.estimator.encode_table", None)  # must not be reached
+    monkeypatch.setattr("pcfs_nb.model.problem.encode_table", None)  # must not be reached
     with pytest.raises(MemoryBudgetError, match="Raise memory_budget"):
         PCFS(memory_budget="50MB").fit(X, np.arange(20_000) % 2)
 

@@ -84,9 +84,9 @@ def test_a_lone_cause_is_kept_with_a_warning():
     rng = np.random.default_rng(0)
     cause = rng.normal(size=2000)
     y = 2 * cause + rng.logistic(size=2000) > 0
-    with pytest.warns(PCFSWarning, match="could not decide: .*x1"):
+    with pytest.warns(PCFSWarning, match="collider bias.*x1"):
         selector = PCFS(random_state=0).fit(np.c_[cause, y == (rng.random(2000) < 0.85)], y)
-    assert selector.support_.all() and "abstained" in selector.screen_note_
+    assert selector.support_.all() and "could not decide" in selector.screen_note_
 
 
 @pytest.mark.filterwarnings("ignore:1 kept column")
@@ -118,7 +118,7 @@ def test_planted_coin_in_a_quarter_of_adult_is_dropped_or_warned_of(data_dir):
     X, y = with_coin(data_dir / "tables" / "adult_train.csv", "income", [">50K"], 8000)
     selector = PCFS(random_state=0).fit(X, y)
     coin = selector.summary().loc["coin"]
-    assert "tied with probability" in coin.evidence and coin.verdict in ("tied", "unverified")
+    assert "chance that selection" in coin.evidence and coin.verdict in ("tied", "unverified")
     assert not coin.selected or any("coin" in each for each in selector.warnings_)
 
 

@@ -55,9 +55,9 @@ def test_flags_reach_the_filter(fires):
 
 def test_when_answers_in_a_sentence_with_the_words_of_the_file(fires):
     done = pcfs("pns", fires, "-t", "fire", "--when", "spark", "--when", '"=rain" == yes')
-    first, second, *_ = done.out.splitlines()
-    assert first.startswith("Of those with spark who had fire = yes, at least ")
-    assert "makes fire = yes less likely" in second
+    words = " ".join(done.out.split())
+    assert words.startswith("Necessity: of 1,000 cases with spark and fire = yes, between ")
+    assert "Sufficiency: of 1,000" in words and "makes fire = yes less likely" in words
 
 
 def test_when_passes_on_its_flags(fires):
@@ -89,7 +89,9 @@ def test_json_still_has_everything_in_the_saved_example_of_conditions(fires):
     now = result(fires, "-t", "fire", "--when", "spark", "--no-adjust")
     assert now["format_version"] == saved["format_version"] and now.keys() >= saved.keys()
     before, after = pd.DataFrame(saved["conditions"]), pd.DataFrame(now["conditions"])
+    before = before.drop(columns="sentence")
     pd.testing.assert_frame_equal(after[before.columns], before, atol=0.01)
+    assert after["sentence"][0].startswith("What follows holds only if the condition was assigned")
 
 
 @pytest.mark.parametrize(("flags", "shown"), [([], "= 2 "), (["--when", "dose == 2"], "ill = 1,")])
@@ -107,7 +109,7 @@ def test_the_report_has_the_plot_and_keeps_names_as_text(fires, tmp_path, flags)
     done = pcfs("pns", fires, "-t", "fire", "--report", tmp_path / "fires.html", *flags)
     page = (tmp_path / "fires.html").read_text()
     bounds = re.findall(r"\d\.\d{3}-\d\.\d{3}", done.out)
-    assert bounds and all(each in page for each in bounds) and page.count("<img") == 1
+    assert bounds and all(each in page for each in bounds) and page.count("<img") == 2
     assert "&lt;b&gt;$x_$" in page and "<b>$" not in page and "it numbers the rows" in page
 
 

@@ -265,14 +265,12 @@ def test_wild_values_hide_no_cause_and_are_named(damage, named):
     assert named in " ".join(selector.warnings_)
 
 
-def test_a_column_of_ranks_is_used_or_named():
+def test_a_column_of_ranks_is_used_however_the_rows_are_sorted():
     X, y, _ = three_causes()
     X["c1"] = X["c1"].rank().astype(int)
     assert "c1" in kept(fit(X, y))
     X = X.sort_values("c1")
-    (warning,) = fit(X, y[X.index]).warnings_
-    assert "set aside: 'c1'" in warning and "divide it by its largest value" in warning
-    assert "c1" in kept(fit(X.assign(c1=X.c1 / X.c1.max()), y[X.index]))
+    assert "c1" in kept(fit(X, y[X.index]))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -134,12 +134,13 @@ def test_a_copy_of_the_condition_leaves_no_answer():
 
 
 @pytest.mark.parametrize(
-    ("effect", "words"), [(1.5, "at least {}% would"), (-1.5, "less likely"), (0, "none is shown")]
+    ("effect", "words"),
+    [(1.5, "between {:.0f} and {:.0f} would not"), (-1.5, "less likely"), (0, "cannot tell")],
 )
 def test_the_sentence_claims_what_the_table_shows(effect, words):
     X, y, _ = world(n=1500, effect=effect)
     row = ask(X, pd.Series(y * 1.0, name="won"))
-    assert words.format(int(100 * row["pn_lower"])) in row["sentence"]
+    assert words.format(1000 * row["pn_ci_low"], 1000 * row["pn_ci_high"]) in row["sentence"]
     assert "won = 1" in row["sentence"] and "won = 1.0" not in row["sentence"]
 
 
@@ -149,7 +150,7 @@ def test_the_sentence_claims_what_the_table_shows(effect, words):
         (lambda X: X.assign(x=X.index < 3), "x", {}, "only 3 independent"),
         (lambda X: X, "x", {"groups": np.arange(400) % 4}, "only 4 independent"),
         (lambda X: X.assign(a=X.a.mask(X.index < 9, 999)), "a > 0", {}, r"'a' \(999 in 9 row"),
-        (lambda X: X.assign(rank=range(400)), "x", {}, "not be held fixed: 'rank'"),
+        (lambda X: X.assign(id=range(400)), "x", {}, "not be held fixed: 'id'"),
         (lambda X: X.assign(shop=[f"s{i % 99}" for i in X.index]), "x", {}, "'shop' have rare"),
     ],
 )

@@ -212,7 +212,8 @@ def test_a_population_cannot_clear_a_column_when_nothing_else_predicts(populatio
     X, y, _ = town(3000, 0)
     selector = PCFS().fit(X[["dose", "noise"]], y, population=population[0][["dose", "noise"]])
     assert (
-        selector.summary().verdict["dose"] == "unverified" and "abstained" in selector.screen_note_
+        selector.summary().verdict["dose"] == "unverified"
+        and "could not decide" in selector.screen_note_
     )
 
 

@@ -83,7 +83,9 @@ def test_copies_of_a_subject_do_not_pass_for_a_signal(declared):
 def test_an_unseen_level_or_gap_is_an_average_one(model):
     X = clinic(1500)[0]
     rows = X.iloc[[0] * 5].assign(ward=["1", "2", "2b", "new", None])
-    with pytest.warns(PCFSWarning, match="'ward' has levels.*1 row.*'new'"):
+    with pytest.warns(
+        PCFSWarning, match="'ward': 1 of 5 rows are of a level that training never saw"
+    ):
         scores = special.logit(model.predict_proba(rows)[:, 1])
     average = scores[:3] @ X.ward.value_counts(normalize=True).sort_index()
     np.testing.assert_allclose(scores[3:], average, atol=1e-5)
@@ -92,9 +94,9 @@ def test_an_unseen_level_or_gap_is_an_average_one(model):
 
 def test_a_missing_or_mistyped_column_is_named(model):
     X = clinic(5)[0]
-    with pytest.raises(InputError, match=r"missing:\n- age"):
+    with pytest.raises(InputError, match="lacks the column.* 'age'"):
         model.predict(X.drop(columns="age"))
-    with pytest.raises(InputError, match=r"'age' held numbers.*'old'"):
+    with pytest.raises(InputError, match=r"'age' holds numbers.*'old'"):
         model.predict(X.assign(age="old"))
     with pytest.raises(InputError, match="'age' holds infinity"):
         model.predict(X.assign(age=np.inf))
@@ -113,9 +115,9 @@ def test_a_pickle_holds_no_tensor_and_a_file_no_pickle(model, tmp_path):
     X = clinic(20)[0]
     path = model.save(tmp_path / "model")
     assert (
-        b"torch" not in pickle.dumps(model) and json.loads(path.read_text())["format_version"] == 2
+        b"torch" not in pickle.dumps(model) and json.loads(path.read_text())["format_version"] == 3
     )
-    assert np.array_equal(load_model(path).predict_proba(X), model.predict_proba(X))
+    np.testing.assert_allclose(load_model(path).predict_proba(X), model.predict_proba(X), 1e-12)
     assert load_model(path).predict(X).tolist() == model.predict(X).tolist()
 
 
@@ -221,7 +223,7 @@ def test_compare_scores_each_environment_without_seeing_it():
     site = np.repeat(["a", "b", "mean"], 300)
     y = score + 5 * (site == "b") + np.random.default_rng(1).normal(0, 0.3, 900)
     scores = compare(X.drop(columns="id"), y, environments=site)
-    assert list(scores.index) == ["PCFS", "all columns", "lasso", "boosting"]
+    assert list(scores.index) == ["PCFS", "kept columns", "all columns", "lasso", "boosting"]
     assert list(scores) == ["mean", "worst", "n_columns", "a", "b", "mean (environment)"]
     assert (
         scores.attrs["metric"] == "R²" and scores.worst.equals(scores.b) and (scores.b < -5).all()

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pcfs_nb.core._words import AT_SHELL
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.data import _sources
 from pcfs_nb.data.reading import describe_columns, read_table, split_target
@@ -26,6 +27,14 @@ EXPECTED = {
     "city": ["Köln", "São Paulo", "None"],
     "smoker": [True, False, False],
 }
+
+
+@pytest.fixture(autouse=True)
+def at_a_shell():
+    """Messages name flags."""
+    token = AT_SHELL.set(True)
+    yield
+    AT_SHELL.reset(token)
 
 
 def read(content, **options):
@@ -150,7 +159,6 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(
         ("a,b,c\n1,2,3\nSource: census\n", "Row 3", {"a": [1], "b": [2], "c": [3]}),
         ("a,b,c\n1,2,3\n4,5", "fewer cells.*row 3", {"a": [1, 4], "b": [2, 5], "c": [3, None]}),
         ("a,a\n1,2\n", "'a' comes twice.*'a_2'", {"a": [1], "a_2": [2]}),
-        ("a,b\nAa,1\nAA,2\n", "both 'Aa' and 'AA'", {"a": ["Aa", "AA"], "b": [1, 2]}),
         (
             "a,b\nNA,1\nEU,NA\nEU,2\n",
             "'NA' was read as missing.*--categorical 'a'",
@@ -197,7 +205,8 @@ def test_a_code_page_is_never_guessed_in_silence(text, encoding):
 
 
 @pytest.mark.parametrize(
-    "words", ["año Málaga León", "região São não", "kön Malmö Umeå", "°C low high", "Größe Köln x"]
+    "words",
+    ["año Andalucía España", "região São não", "kön Malmö Umeå", "°C low high", "Größe Köln x"],
 )
 def test_western_letters_are_read_rightly(words):
     name, *cells = words.split()
@@ -246,15 +255,11 @@ def column(cells):
 @pytest.mark.parametrize(
     ("cells", "example"),
     [
-        (["40%", "0.40", "25%", "0.25"] * 10, "'0.40'"),
         (["$100", "¥15000", "$200", "¥30000"] * 10, "'¥15000'"),
         (["12 kg", "900 g", "14 kg", "800 g"] * 10, "'900 g'"),
-        ([f"USD {1000 + 37.13 * k:.2f}" for k in range(40)], "'USD 1000.00'"),
-        ([f"{10 + k / 4}" if k % 2 else "<10" for k in range(200)], "'<10'"),
-        ([f"{3000 + k / 4}" if k % 2 else "<3000" for k in range(200)], "'<3000'"),
         ([f"{k / 4}" if k % 9 == 0 else "not found" for k in range(200)], "'not found'"),
         (["1", "2", "3", "many"] * 10, "'many'"),
-        (["007", *map(str, range(50))], "'007'"),
+        (["007", *map(str, range(50))], "'999'"),
     ],
 )
 def test_a_column_that_is_not_wholly_numbers_in_one_unit_is_named(cells, example):
@@ -378,6 +383,25 @@ def test_rows_without_a_label_are_dropped_and_counted():
     with pytest.warns(PCFSWarning, match="Dropped 2 of 4 rows"):
         X, y = split_target(read("x,Grade\n1,3\n2,\n3,n/a\n4,5\n"), "grade")
     assert X["x"].to_dict() == {0: 1, 3: 4} and y.tolist() == [3, 5] and y.dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{10 + k / 4}" if k % 2 else "<10" for k in range(200)],
+        [f"{3000 + k / 4}" if k % 2 else "<3000" for k in range(200)],
+        ["51%", "0.9", "25%", "0.25"] * 10,
+    ],
+)
+def test_amounts_that_cannot_be_read_rightly_are_refused(cells):
+    with pytest.raises(InputError, match="Column 'x'"):
+        read(column(cells))
+    assert read(column(cells), categorical=["x"])["x"].tolist() == cells
+
+
+def test_a_currency_code_is_a_unit_and_genotypes_keep_their_case():
+    assert read(column(["EUR 3595.20", "EUR 12.50"]))["x"].tolist() == [3595.2, 12.5]
+    assert read(column(["Aa", "AA"] * 6))["x"].tolist() == ["Aa", "AA"] * 6
 
 
 def test_a_label_that_looks_missing_is_dropped_or_named():

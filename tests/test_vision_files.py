@@ -325,8 +325,8 @@ def test_a_pretrained_model_loads_from_a_folder_and_standardises_its_input(trial
     preparation = {"size": 40, "image_mean": [0.1, 0.2, 0.3], "image_std": [0.5] * 3}
     (folder / "preprocessor_config.json").write_text(json.dumps(preparation))
 
-    standardised = torch.tensor([0.8, 0.6, 0.4]).reshape(1, 3, 1, 1).expand(1, 3, 40, 40)
-    scores = load_pretrained(folder)(torch.full((1, 3, 9, 9), 0.5))
+    standardised = torch.tensor([0.6, 0.4, 0.2]).reshape(1, 3, 1, 1).expand(1, 3, 40, 40)
+    scores = load_pretrained(folder)(torch.full((1, 3, 9, 9), 0.4))
     torch.testing.assert_close(scores, network(standardised).logits)
     result = json.loads(trial("--model", folder, "--max-pictures", 4, "--json").out)
     assert result["target"] == [1] and len(result["pictures"]) == 4

@@ -104,7 +104,6 @@ def test_class_0_of_one_logit_is_a_score_below_the_threshold():
     [
         (1, {"target": 2}, "classes 0 to 1"),
         (1, {"threshold": "half"}, "must be a number"),
-        (2, {"threshold": 0.5}, "single score"),
         (2, {"images": (IMAGES * 255).byte()}, r"uint8 .* images.float\(\) / 255"),
         (2, {"images": IMAGES[:, :1]}, "three channels"),
         (2, {"images": IMAGES.movedim(1, -1)}, "channels last"),

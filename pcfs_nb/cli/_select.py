@@ -110,10 +110,12 @@ def _save_model(
     """Save it, and say which columns it needs."""
     from pcfs_nb.core._words import some
     from pcfs_nb.model._saved import write_model
-    from pcfs_nb.selection.predictors import fit_model
+    from pcfs_nb.selection._models import fit_model
 
     model = fit_model(study, kept_only=kept_only, random_state=seed)
-    model.source.update(target=y.name, spelled=y.attrs["spelled"].get(y.name), exposure=exposure)
+    model.source.update(
+        target=y.name, spelled=y.attrs.get("spelled", {}).get(y.name), exposure=exposure
+    )
     write_model(model, path)
     count, n_kept = len(model.required), study.verdicts["selected"].sum()
     return f"The saved model needs {count:,} column(s): {some(model.required, 30) or 'none'}." + (
@@ -318,7 +320,9 @@ def select(
         )
         table = table.join(resampled.drop(columns="effect"))
     result = _result(selector, table, y) | {"warnings": noted}
-    fit = Fit(selector, printable(y.name), y.attrs["spelled"].get(y.name), stability=resampled)
+    fit = Fit(
+        selector, printable(y.name), y.attrs.get("spelled", {}).get(y.name), stability=resampled
+    )
     common.emit(result, table, text=describe(fit, verbose=verbose), as_json=as_json, out=out)
     _save_rows(selector, X, y, reduced, weights)
     if save:

@@ -107,7 +107,8 @@ def _number_recipe(name: Any, given: np.ndarray, rows: _Known, tame: bool) -> Re
         values, weights = given[usual], None if weights is None else weights[usual]
     centre = _centre(values, weights)
     if tame and np.count_nonzero(ordered == centre) < MIN_ROWS:
-        centre = float(blurred(ordered, ordered.searchsorted(centre)))
+        distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+        centre = float(blurred(distinct, distinct.searchsorted(centre)))
     centred = values.astype(float) - centre
     centred /= (peak := float(np.abs(centred).max()))  # so that squares cannot overflow
     centred -= np.average(centred, weights=weights)

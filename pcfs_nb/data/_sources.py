@@ -153,9 +153,8 @@ def find_separator(text: str) -> str:
     """The character that parts the cells of `text`."""
     if stated := re.match(r'"?sep=(.)"?\s*\n', text):
         return stated[1]
-    lines = [line for line in text[: 2**16].split("\n") if line.strip()]  # under csv's limit
-    quoted = itertools.accumulate(line.count('"') for line in lines[:100])
-    lines = lines[: max((k for k, count in enumerate(quoted, 1) if count % 2 == 0), default=100)]
+    bare = re.sub(r'"[^"]*"', "x", text[: 2**16])  # A mark inside quotes parts nothing.
+    lines = [line for line in bare.split("\n") if line.strip()][:100]
     found = Detector().detect("\n".join(lines), delimiters=list(",;\t|"))
     spaced = len(lines) > 1 and all(" " in line.strip() for line in lines)
     return (found and found.delimiter) or (" " if spaced else ",")

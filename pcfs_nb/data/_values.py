@@ -107,7 +107,10 @@ class _Column:
     def examples(self, which: _Mask) -> str:
         """Some cells, for a message. Of one that few rows have, only the form is shown."""
         pairs = zip(self.spelled(which)[:3], self.counts[which], strict=False)
-        shown = (cell[:40] if count >= MIN_ROWS else form_of(cell) for cell, count in pairs)
+        shown = (
+            cell[:40] if count >= MIN_ROWS or cell.lower() in DOUBTED else form_of(cell)
+            for cell, count in pairs
+        )
         return ", ".join(map(repr, dict.fromkeys(shown)))
 
     def first(self, which: _Mask) -> tuple[int, str]:

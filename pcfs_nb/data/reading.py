@@ -310,7 +310,7 @@ def split_target(table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Ser
         raise InputError(f"The column {name!r} is empty. Choose another target.")
     if not labelled.all():
         warn(f"Dropped {(~labelled).sum():,} of {len(table):,} rows, which have no {name!r}.")
-        table = table[labelled]
+        table = table[labelled.to_numpy()]
     y = table[name]
     if y.dtype == "boolean":
         y = y.astype(bool)

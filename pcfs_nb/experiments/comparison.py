@@ -31,9 +31,9 @@ from ..model._penalised import Loss, cross_validated_penalty
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
 from ..model.families import Family
 from ..selection import _wording as wording
+from ..selection._models import as_model, fit_model
 from ..selection._study import Study
 from ..selection.estimator import PCFS
-from ..selection.predictors import as_model, fit_model
 
 # %% ../../nbs/experiments/comparison.ipynb #81b06a2e
 class _Model(NamedTuple):

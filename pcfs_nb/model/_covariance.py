@@ -35,7 +35,7 @@ class Design:
         self.problem, self.width = problem, x.n_columns + 1
         small = x.n_rows * self.width <= min(_SMALL, x.workspace // 64)
         self.precise = small and x.device.type in ("cpu", "cuda")  # MPS has no float64
-        self.tolerance = 1e-7 if self.precise else 1e-2  # of a fit, in squared standard errors
+        self.tolerance = 1e-4 if self.precise else 1e-2  # of a fit, in squared standard errors
         self.dtype = torch.float64 if self.precise else torch.float32
         mean, spread = x.moments(problem.weights)
         spread = torch.where(spread > 1e-4 * mean.abs(), spread, 1)

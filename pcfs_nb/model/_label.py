@@ -101,7 +101,7 @@ def _order(
     firsts |= {_position(reference, classes, "reference_class")} if reference is not None else set()
     if len(firsts) > 1:
         raise InputError(f"{event!r} is both the event and the reference class. Give one of them.")
-    common = [k for k in order if len(order) > 2 and sizes[k] >= MIN_ROWS]
+    common = [k for k in order if len(order) > 2 and sizes[k] >= min(MIN_ROWS, sizes.sum() / 30)]
     return list(dict.fromkeys([*firsts, *common[:1], *order]))
 
 

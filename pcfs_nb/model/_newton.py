@@ -67,9 +67,10 @@ def _faint_prior(design: Design) -> float:
     return (1e-10 if design.precise else 1e-6) * design.problem.size
 
 # %% ../../nbs/model/newton.ipynb #8a4e1dc5
-def _log_determinant_slope(local: Local, inverse: np.ndarray) -> np.ndarray:
+def _log_determinant_slopes(local: Local, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient of log det H, and for one score the curvature that its leverages add."""
     design, family, total = local.design, local.design.problem.family, np.zeros(len(inverse))
-    count = len(inverse) // design.width
+    count, added = len(inverse) // design.width, 0 * inverse
     parts = design.tensor(inverse).reshape(count, design.width, count * design.width)
     for at, z in design.blocks():
         leverage = torch.stack(
@@ -82,7 +83,11 @@ def _log_determinant_slope(local: Local, inverse: np.ndarray) -> np.ndarray:
                 break
             (slopes,) = torch.autograd.grad(curvature, scores, leverage)
         total += to_host((slopes[:, local.which] * design.problem.weights[at, None]).T @ z).ravel()
-    return total
+        if count == 1:
+            each = curvature.detach()[:, 0, 0] * design.problem.weights[at]
+            rows = (hats := leverage[:, 0, 0] * each) > 0.01  # the others add next to nothing
+            added += to_host((z[rows].T * (hats * each)[rows]) @ z[rows])
+    return total, added
 
 
 def _typical_weight(problem: Problem) -> float:
@@ -115,21 +120,25 @@ def regress(
     """
     problem, stiffness = design.problem, np.broadcast_to(stiffness, len(start))
     held = problem.family.n_scores - len(start if tie is None else tie) // design.width
-    strength = _typical_weight(problem) / 2 if firth else 0
+    strength, values = _typical_weight(problem) / 2 if firth else 0, list[float]()
 
     def near(point: np.ndarray) -> Local:
         theta = (point if tie is None else tie @ point).reshape(-1, design.width)
         return Local(design, design.scores(np.pad(theta, ((held, 0), (0, 0))).T), slice(held, None))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        gradient, hessian = slopes(local := near(point))
+        values.append(value := (local := near(point)).loss() + stiffness @ point**2 / 2)
+        if value > min(values) + 10 * len(point):  # A step that overshot needs no derivatives.
+            return np.inf, 0 * point, np.eye(len(point))
+        gradient, hessian = slopes(local)
         hessian = (hessian if tie is None else tie.T @ hessian @ tie) + np.diag(stiffness)
-        value = local.loss() + stiffness @ point**2 / 2
         if firth:
             inverse = np.linalg.inv(hessian)
             value -= strength * np.linalg.slogdet(hessian)[1]
             whole = inverse if tie is None else tie @ inverse @ tie.T
-            gradient = gradient - strength * _log_determinant_slope(local, whole)
+            slope, added = _log_determinant_slopes(local, whole)
+            gradient = gradient - strength * slope
+            hessian = hessian + (2 * strength * added if tie is None else 0)
         return value, (gradient if tie is None else gradient @ tie) + stiffness * point, hessian
 
     point, converged = newton(evaluate, start, tolerance or design.tolerance)
@@ -158,6 +167,9 @@ def _grade_tie(n_steps: int, width: int) -> np.ndarray:
     return np.c_[slopes, np.kron(np.eye(n_steps), np.eye(width)[:, -1:])]
 
 
+_COSTLY = 10**8  # multiplications in one of Newton's steps
+
+
 class PlainFit(NamedTuple):
     point: np.ndarray
     local: Local
@@ -179,6 +191,10 @@ def plain_fit(problem: Problem, *, textbook: bool = False) -> PlainFit:
     if whole is not problem:
         tie = _grade_tie(whole.family.n_scores - 1, design.width)
         start = np.linalg.lstsq(tie, start, rcond=None)[0]
+    if whole is problem and problem.x.n_rows * design.width**2 > _COSTLY:
+        # Gradient steps cost little, and go most of the way.
+        rough = design.scale(Loss(problem).solve(0.0, tolerance=1e-3, max_iter=30)).T
+        start = (rough[held:] - rough[:held].sum(0)).ravel()
     point, local, _ = regress(design, start, prior, firth=not textbook, tie=tie)
     gradient, hessian = local.slopes()
     noise = gradient_noise(local, hessian, prior, textbook=textbook)
@@ -251,7 +267,7 @@ def ridge_solver(
     units = np.tile(np.append(problem.size * relative / design.spread**2, 0), n_scores)
 
     slopes = _Slopes() if rough else Local.slopes
-    tolerance = 1.0 if rough else design.tolerance * (1e-4 if design.precise else 1)
+    tolerance = 1.0 if rough else design.tolerance * (1e-7 if design.precise else 1)
     if problem.subjects is not None:  # a subject's further rows add loss, and no precision
         tolerance *= problem.size / problem.n_subjects
 

@@ -17,31 +17,24 @@ import pandas as pd
 import torch
 from scipy import linalg, sparse, special
 
+from ..core._devices import as_matrix
 from ..data._drift import quantiles
 from ..data._encoding import Encoder
 from ..data._shapes import Factor, Shape, curve_factor
-from ._covariance import to_host
+from ._covariance import Design, to_host
 from ._effects import LEVEL, Effects
-from ._newton import MAX_PARAMETERS, newton
+from ._newton import MAX_PARAMETERS, Regression, regress
 from ._penalised import Loss, noise_penalty
-from ._sample import Sample, gram, some_rows
+from ._sample import Sample, some_rows
+from ._twins import COPY
 from .problem import Problem
 
 # %% ../../nbs/model/search.ipynb #393c5525
-def _fitted_means(sample: Sample, z: np.ndarray) -> torch.Tensor:
-    """Each row's expected targets, from a fit of the terms `z` under a faint ridge."""
-    k, known = sample.n_scores, sample.problem.offset
-    offset = np.zeros(1) if known is None else to_host(known)[:, sample.family.n_baselines :]
-
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        scores = z @ point.reshape(-1, k) + offset
-        (mean, curvature), w = sample.moments(scores), sample.w
-        gradient = (z.T @ (w[:, None] * (mean - sample.targets))).ravel() + 0.02 * point
-        hessian = gram(z, w[:, None, None] * curvature) + 0.02 * np.eye(len(point))
-        return w @ sample.losses(scores) + 0.01 * point @ point, gradient, hessian
-
-    point = newton(evaluate, np.zeros(z.shape[1] * k), tolerance=0.5)[0]
-    return sample.family.mean(sample.padded(z @ point.reshape(-1, k) + offset))
+def _refit(problem: Problem, z: np.ndarray, start: np.ndarray) -> Regression:
+    """A rough fit of the terms `z` under a faint ridge. `start` may lack the last of them."""
+    terms = replace(problem, x=as_matrix(z, problem.x.device), owner=np.arange(z.shape[1]))
+    start = np.insert(start, [-1] * (z.shape[1] + 1 - start.shape[1]), 0, axis=1)
+    return regress(Design(terms), start.ravel(), 0.02, tolerance=0.5)
 
 
 def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -207,12 +200,15 @@ class _Search:
             set(self.sample.columns),
             np.c_[self.sample.z, np.ones(problem.x.n_rows)],
         )
+        self.point, self.cells = np.zeros((self.sample.n_scores, 1)), cache(self._cells)
         self.found: dict[tuple[int, ...], Shape] = {}
         most = MAX_PARAMETERS // problem.family.n_scores - self.z.shape[1]
         self.room = min(_MAX_TERMS, problem.x.n_rows // 10, most)
 
     def refit(self) -> None:
-        mean = _fitted_means(self.sample, self.z)
+        fit = _refit(self.problem, self.z[:, :-1], self.point)
+        self.point = fit.point.reshape(len(self.point), -1)
+        mean = self.problem.family.mean(fit.local.scores.cpu().double())
         self.scores = [_Score(self.problem, self.z, mean, k) for k in range(mean.shape[1])]
 
     def shortlist(self) -> np.ndarray:
@@ -237,10 +233,10 @@ class _Search:
         found = {int(j): _codes(self.terms(j)) for j in self.shortlist()}
         return {j: codes for j, codes in found.items() if codes.max() < _CELLS}
 
-    def cells(self, shape: Shape) -> np.ndarray:
-        """Sets of rows that agree in the shape's columns, and in those that go with them most."""
-        cells = _codes(np.hstack([self.terms(j) for j in shape.columns]))
-        others = {j: codes for j, codes in self.levels.items() if j not in shape.columns}
+    def _cells(self, columns: tuple[int, ...]) -> np.ndarray:
+        """Sets of rows that agree in these columns, and in those that go with them most."""
+        cells = _codes(np.hstack([self.terms(j) for j in columns]))
+        others = {j: codes for j, codes in self.levels.items() if j not in columns}
         alone = {j: _entropy(codes) for j, codes in others.items()}
         while others and cells.max() < _CELLS:
             width = cells.max() + 1
@@ -252,7 +248,7 @@ class _Search:
         """How much the rows of a cell share their luck, beyond what the shape explains."""
         if self.problem.subjects is not None:
             return 1
-        cells, values = self.cells(shape), shape.values(self.terms)
+        cells, values = self.cells(shape.columns), shape.values(self.terms)
         own = np.hstack([values, *map(self.terms, shape.columns)])
         return max(score.design_effect(values, own, cells) for score in self.scores)
 
@@ -276,11 +272,19 @@ class _Search:
         size = (statistics - 2 * df).argmax() + 1
         return replace(shape, factors=(replace(curve, table=curve.table[:, :size]),))
 
+    def near_copies(self, first: int, second: int) -> bool:
+        one, other = (self.terms(j)[:, 0] for j in (first, second))
+        return bool(_is_number(one) and np.corrcoef(one, other)[0, 1] ** 2 > COPY)
+
     def accept_best(self, candidates: list[Shape]) -> None:
         ranked = sorted(((self.merit(each), each) for each in candidates), key=lambda t: -t[0])
         for place, (merit, shape) in enumerate(ranked):
             key = tuple(sorted(shape.columns))
             if not merit or key in self.found or (place and not self.merit(shape)):
+                continue
+            # A near-copy's curve, or its product with the column, is the same bend once more.
+            others = key[1:] or [each[0] for each in self.found if len(each) == 1]
+            if any(self.near_copies(key[0], j) for j in others):
                 continue
             shape = self._trimmed(shape) if len(key) == 1 else shape
             if (values := shape.values(self.terms)).shape[1] > self.room:
@@ -289,7 +293,7 @@ class _Search:
             new = (new - new.mean(0)) / new.std(0).clip(1e-12)
             for score in self.scores:
                 score.accept(new)
-            self.found[key], self.z = shape, np.c_[self.z, new]
+            self.found[key], self.z = shape, np.c_[self.z[:, :-1], new, self.z[:, -1]]
             self.fitted, self.room = self.fitted | set(key), self.room - values.shape[1]
 
 # %% ../../nbs/model/search.ipynb #53c60d24

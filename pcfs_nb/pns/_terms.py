@@ -19,7 +19,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from ..core._words import some
-from ..data._columns import USABLE, as_numbers
+from ..data._columns import USABLE, as_numbers, is_id_name
 from ..data._fitting import Column, encode_table
 from ..data._levels import spell
 from ..data._tables import column_of, dense_columns
@@ -123,6 +123,7 @@ class Terms:
             f"{name!r} ({note})"
             for j, (name, kind, note) in enumerate(self.columns)
             if kind not in (*USABLE, "constant", "duplicate")
+            and not is_id_name(name)
             and as_numbers(self.original(j)) is not None
         ]
         return [

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core._devices import RandomState, numpy_rng
-from ..core._words import some
+from ..core._words import some, spoken
 from ..core.errors import InputError, PCFSWarning
 from ..data._conditions import Condition, column_names, read_condition
 from ..data._fitting import count_terms
@@ -147,7 +147,7 @@ def pns_table(
     result.attrs = {
         "outcome": said,
         "population": restored.note,
-        "warnings": list(dict.fromkeys(doubts)),
+        "warnings": list(dict.fromkeys(map(spoken, doubts))),
     }
     for doubt in result.attrs["warnings"]:
         warnings.warn(doubt, PCFSWarning, stacklevel=2)

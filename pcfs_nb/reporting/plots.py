@@ -40,6 +40,18 @@ def _axes(ax: Axes | None, n_rows: int = 10) -> Axes:
         return ax or plt.subplots(figsize=(6, 1.2 + 0.22 * n_rows), layout="constrained")[1]
 
 
+def _as_ratios(axis: Axis, low: float, high: float) -> None:
+    """Label an axis of logarithms with the ratios themselves."""
+    powers = 10.0 ** np.arange(-12, 13)
+    choices = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3], [1])]
+    choices += [powers[::step] for step in (2, 3, 6)]
+    if high - low < 2:
+        choices = [np.asarray(MaxNLocator(5).tick_values(np.exp(low), np.exp(high)))]
+    inside = [each[(each >= np.exp(low)) & (each <= np.exp(high))] for each in choices]
+    ticks = next((each for each in inside if len(each) <= 6), inside[-1])
+    axis.set_ticks(np.log(ticks), [f"{tick:g}" for tick in ticks])
+
+
 def _name_scale(axis: Axis, selector: PCFS) -> None:
     """Label an axis of effects: with ratios if the label has them, as everywhere else."""
     if selector._ratio:
@@ -134,18 +146,6 @@ def _figure(alt: str, height: float = 2.8) -> Figure:
     figure = _Themed(figsize=(_WIDTH, height), layout="constrained")
     figure.set_label(alt)
     return figure
-
-
-def _as_ratios(axis: Axis, low: float, high: float) -> None:
-    """Label an axis of logarithms with the ratios themselves."""
-    powers = 10.0 ** np.arange(-12, 13)
-    choices = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3], [1])]
-    choices += [powers[::step] for step in (2, 3, 6)]
-    if high - low < 2:
-        choices = [np.asarray(MaxNLocator(5).tick_values(np.exp(low), np.exp(high)))]
-    inside = [each[(each >= np.exp(low)) & (each <= np.exp(high))] for each in choices]
-    ticks = next((each for each in inside if len(each) <= 6), inside[-1])
-    axis.set_ticks(np.log(ticks), [f"{tick:g}" for tick in ticks])
 
 
 def _limits(rows: pd.DataFrame, null: float | None) -> tuple[float, float]:

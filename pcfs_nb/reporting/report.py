@@ -172,7 +172,7 @@ _VERDICTS = {
     "stable": "a check that could have found selection bias found none",
     "corrected": "selection bias was found, and corrected",
     "unverified": "it predicts, and selection bias could not be ruled out",
-    "tied": "it predicts only because of how the rows were picked",
+    "tied": "it predicts only because of how the rows were chosen",
     "unstable": "its effect vanishes or reverses between sites",
     "redundant": "it repeats kept columns",
     "unusable": "it is a constant, an identifier or the like",

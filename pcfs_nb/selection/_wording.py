@@ -17,10 +17,11 @@ import pandas as pd
 from ..bias._evidence import CONVICTED
 from ..bias.findings import Findings
 from ..core._words import some
+from ..data._columns import is_id_name
 from ..data._encoding import Recipe
 from ..data._fitting import Column
 from ..data._shapes import Shape
-from ..model._repeats import Repeats
+from ..model._repeats import MIN_SUBJECTS, Repeats
 from ..model._rows import Rows
 from ..model._search import SHORTLIST
 from ..model._twins import Leak, Twin
@@ -202,7 +203,11 @@ def column_doubts(recipes: Iterable[Recipe]) -> Iterator[str]:
             "They were given terms of their own, so they hide no effect. If they are codes, make "
             "them NaN (--missing)."
         )
-    if aside := [f"{each.name!r} ({each.note})" for each in recipes if each.set_aside]:
+    if aside := [
+        f"{each.name!r} ({each.note})"
+        for each in recipes
+        if each.set_aside and not is_id_name(each.name)
+    ]:
         yield (
             f"Numeric column(s) were set aside: {some(aside, 12)}. If one is a "
             "measurement, such as a "
@@ -296,11 +301,11 @@ TOO_MANY_COLUMNS = (
     "The table has too many terms for one fit of every column: the limit is 600 over all classes, "
     "and fewer than the subjects. Name the columns to report in always_keep."
 )
-_EVENTS_A_TERM, _MIN_EVENTS, _MIN_SUBJECTS = 10, 50, 30
+_EVENTS_A_TERM, _MIN_EVENTS = 10, 50
 
 
 def size_doubts(problem: Problem, classes: np.ndarray | None, n_terms: int) -> Iterator[str]:
-    if problem.subjects is not None and (count := problem.subjects.max() + 1) < _MIN_SUBJECTS:
+    if problem.subjects is not None and (count := problem.subjects.max() + 1) < MIN_SUBJECTS:
         yield (
             f"There are only {count} groups, so tests have little power and intervals are rough. "
             "If the groups are sites rather than subjects, leave groups out."

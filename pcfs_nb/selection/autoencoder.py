@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from ..core._devices import Device, RandomState, plain_torch, torch_rng
 from ..core.errors import InputError
@@ -46,16 +47,14 @@ def _loss(
     return reconstruction + weight_decay * penalised.dot(penalised) + label_weight * prediction
 
 # %% ../../nbs/selection/autoencoder.ipynb #e1097280
-def _adam(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tensor) -> Tensor:
-    mean, square = torch.zeros_like(flat), torch.zeros_like(flat)
-    for step, batch in enumerate(batches, start=1):
+def _train(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tensor) -> Tensor:
+    state: Any = [torch.zeros_like(flat)], [torch.zeros_like(flat)], [], [torch.zeros(())]
+    settings: dict[str, Any] = {"lr": 0.05, "beta1": 0.9, "beta2": 0.99, "eps": 1e-8}
+    for batch in batches:
         with torch.enable_grad():
             variable = flat.detach().requires_grad_()
-            (gradient,) = torch.autograd.grad(loss(variable, batch), variable)
-        mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient * gradient, 0.01)
-        rate = 0.05 * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-        flat.addcdiv_(mean, square.sqrt().add_(1e-8), value=-rate)
+            gradients = list(torch.autograd.grad(loss(variable, batch), variable))
+        adam([flat], gradients, *state, amsgrad=False, weight_decay=0, maximize=False, **settings)
     return flat
 
 # %% ../../nbs/selection/autoencoder.ipynb #da031c6b
@@ -130,5 +129,5 @@ def fit_autoencoder(
         x = matrix.rows(batch.numpy()).dense() if matrix.is_sparse else matrix.values[batch]
         return _loss(parameters, shapes, x, problem.y[batch], family, weight_decay, label_weight)
 
-    trained = _layers(_adam(loss, flat.to(matrix.device), batches), shapes)[:n_layers]
+    trained = _layers(_train(loss, flat.to(matrix.device), batches), shapes)[:n_layers]
     return nn.Sequential(*(m for layer in trained for m in (frozen_linear(*layer), nn.Sigmoid())))

@@ -50,16 +50,14 @@ def as_scores(output: Any, n: int) -> Tensor:
     return scores
 
 # %% ../../nbs/vision/inquiry.ipynb #ae0a8bfd
-def _has_several_labels(scores: Tensor) -> bool:
+def _has_several_labels(scores: Tensor) -> Tensor:
     """Whether these are probabilities that need not add up to 1, as a multi-label model's are."""
-    if scores.shape[1] == 1 or not scores.is_floating_point():
-        return False
-    values = scores.float().cpu()
-    return bool(((values > 0) & (values < 1)).all() and ((values.sum(1) - 1).abs() > 0.02).any())
+    values = scores.float()
+    return ((values > 0) & (values < 1)).all() & ((values.sum(1) - 1).abs() > 0.02).any()
 
 
 def _classify(
-    scores: Tensor, targets: Tensor, highest: int, several: bool
+    scores: Tensor, targets: Tensor, highest: int, several: Tensor
 ) -> tuple[Tensor, Tensor]:
     if scores.shape[1] == 1 and not scores.is_floating_point():
         classes = scores[:, 0].to(torch.int64, copy=True)
@@ -67,8 +65,10 @@ def _classify(
     if highest > (last := max(scores.shape[1] - 1, 1)):
         raise InputError(f"target names class {highest}, but the model has classes 0 to {last}.")
     best, classes = scores.max(1)  # NaN wins a maximum
-    if scores.shape[1] == 1 or several:
-        classes.fill_(EACH_LABEL if several else ONE_SCORE)
+    if scores.shape[1] == 1:
+        classes.fill_(ONE_SCORE)
+    else:
+        classes.masked_fill_(several, EACH_LABEL)
     score = best if scores.shape[1] == 1 else scores.index_select(1, targets).amax(1)
     return classes.masked_fill_(best.isnan(), NOT_A_NUMBER), score.float()
 
@@ -138,6 +138,7 @@ def borrow(
     """
     owner = getattr(model, "__self__", model)  # `net.forward` belongs to `net`
     modes: dict[nn.Module, bool] = {}
+    apart = to_device(torch.tensor(several), device)
     dtype, is_first, columns = None, True, to_device(torch.tensor(targets), device)
     if isinstance(owner, nn.Module):
         state = [*owner.parameters(), *owner.buffers()]
@@ -162,13 +163,14 @@ def borrow(
             raise _refusal(error, images) from error
 
     def predict(images: Tensor) -> tuple[Tensor, Tensor]:
-        nonlocal is_first, several
+        nonlocal is_first, apart
         images = images.to(dtype) if dtype and images.is_floating_point() else images
         scores = first_scores(images) if is_first else as_scores(model(images), len(images))
+        scores = to_device(scores, device)
         if is_first:
-            several = scores.shape[1] > 1 and (several or _has_several_labels(scores))
+            apart = apart | _has_several_labels(scores)
         is_first = False
-        return _classify(to_device(scores, device), columns, max(targets), several)
+        return _classify(scores, columns, max(targets), apart)
 
     try:
         with torch.no_grad():

@@ -143,7 +143,8 @@ def occlusion_trial(
         (n, 1, height, width) and returns pictures whose masked pixels are used.
     threshold : float, optional
         For a model with a single score: above it the class is 1, else 0. By default 0, as for a
-        logit; or 0.5, with a warning, if every score lies from 0 to 1.
+        logit; or 0.5, with a warning, if every score lies from 0 to 1. With several scores, it
+        makes each a label of its own. Probabilities that do not add up to 1 are taken so at 0.5.
     placebo : bool, default=True
         Also try each mask at a random place off the parts. This doubles the work.
     confidence : float, default=0.95
