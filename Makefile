@@ -32,11 +32,12 @@ notebooks: setup
 pytest: setup
 	$(SERIAL) "$(BIN)/pytest" --quiet -n $(WORKERS) $(ARGS)
 
-test-slow: $(VENV)/.slow ## the long studies, and the cross-checks against heavy packages
+test-slow: $(VENV)/.slow docs ## the long studies, and the cross-checks against heavy packages
 	$(SERIAL) "$(BIN)/python" tools/run_notebooks.py --n_workers $(WORKERS) --flags slow
 	$(SERIAL) "$(BIN)/pytest" --quiet -n $(WORKERS) -m slow $(ARGS)
 
-export: setup ## write the package, the README and the command reference from the notebooks
+export: setup ## clean the notebooks, and write the package and the README from them
+	"$(BIN)/nbdev_clean"
 	"$(BIN)/python" tools/generate.py
 
 lab: setup ## open the notebooks in JupyterLab
@@ -46,8 +47,8 @@ docs: setup ## build the site in _docs and check its links (needs Quarto and npm
 	"$(BIN)/python" tools/build_site.py
 	"$(BIN)/python" tools/check_links.py _docs
 
-test-layout: docs ## build the site, then check it and the reports in Chromium at two widths
-	$(SERIAL) "$(BIN)/pytest" --quiet -m browser tests/test_layout.py $(ARGS)
+test-layout: docs ## build the site, then check it and the reports in Chromium, and nbdev's commands
+	$(SERIAL) "$(BIN)/pytest" --quiet -m "browser and not slow" $(ARGS)
 
 bench: $(VENV)/.bench ## time PCFS beside its peers; pass flags as ARGS="--device cuda"
 	"$(BIN)/python" benchmarks/speed.py $(ARGS)

@@ -1,9 +1,4 @@
-# `make docs` builds the site from this file. Paths start from nbs/.
-project:
-  type: website
-  output-dir: _docs
-  resources: [katex/**, LICENSE]
-
+# The site's look and its sidebar, which nbs/_quarto.yml includes. Paths start from nbs/.
 format:
   html:
     theme: default # the others load fonts from the network
@@ -32,6 +27,7 @@ website:
           - tutorials/one_table.ipynb
           - tutorials/camel.ipynb
           - tutorials/own_table.ipynb
+          - tutorials/paper.ipynb
           - tutorials/necessity.ipynb
           - tutorials/occlusion.ipynb
           - tutorials/extend.ipynb
@@ -57,9 +53,11 @@ website:
       - section: Guide
         contents:
           - guide/choosing.ipynb
+          - guide/verdicts.ipynb
           - guide/causal.ipynb
           - guide/intervals.ipynb
           - guide/columns.ipynb
+          - guide/deploying.ipynb
           - guide/conditions.ipynb
           - guide/files.ipynb
           - guide/commands.ipynb

@@ -19,6 +19,7 @@ setup(
     author=settings["author"],
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
+    package_dir={"": "."},  # so that an editable install also finds tools/, which nbdev imports
     packages=find_packages(include=["pcfs_nb", "pcfs_nb.*"]),
     package_data={"pcfs_nb": ["py.typed"]},
     install_requires=settings["requirements"].split(),

@@ -82,15 +82,27 @@ def test_a_page_of_the_site_fits(tab, site, page):
     require_none(faults(tab, f"{site}/{page}", phone_tables_may_scroll=True))
 
 
-@pytest.mark.parametrize("name", ["pns_bounds", "PCFS", "compare"])
-def test_searching_for_a_name_opens_its_definition(tab, site, name):
+@pytest.mark.parametrize(
+    "anchor", ["pns_bounds", "PCFS", "PCFS.always_keep", "PCFS.fit.sample_weight"]
+)
+def test_searching_for_a_name_opens_its_definition(tab, site, anchor):
+    name = anchor.rpartition(".")[2]
     tab.set_viewport_size({"width": DESKTOP, "height": HEIGHT})
     tab.goto(f"{site}/index.html")
     tab.click("#quarto-search button")
     tab.fill(".aa-Input", name)
     tab.locator(".aa-Item a").first.click()
-    tab.wait_for_url(f"**/*#{name}")
-    assert tab.locator(".api:target, .api :target").inner_text().split()[0] == name
+    tab.wait_for_url(f"**/*#{anchor}")
+    target = tab.locator(".api:target, .api :target")
+    assert target.inner_text().split()[0] == name
+    tab.wait_for_timeout(500)
+    bar = tab.locator("#quarto-header").bounding_box()
+    assert bar["y"] + bar["height"] <= target.bounding_box()["y"] < HEIGHT
+
+
+def test_the_search_leaves_out_source_code(site):
+    index = (SITE / "search.json").read_text(encoding="utf-8")
+    assert "collider bias" in index and "np.flatnonzero" not in index
 
 
 LONG = [

@@ -138,7 +138,9 @@ def test_a_bad_model_file_is_named(model, tmp_path, damage, message):
         load_model(path)
 
 
-@pytest.mark.parametrize("name", ["classifier-v1", "regressor-v1", "regressor-v2"])
+@pytest.mark.parametrize(
+    "name", ["classifier-v1", "regressor-v1", "regressor-v2", "classifier-v3", "regressor-v3"]
+)
 def test_saved_predictors_predict_what_they_did(name):
     expected = json.loads((FORMATS / f"{name}-predictions.json").read_text())
     rows = pd.DataFrame(expected["rows"])
@@ -148,6 +150,12 @@ def test_saved_predictors_predict_what_they_did(name):
     ):
         predict = getattr(model, "predict_proba", model.predict)
         np.testing.assert_allclose(predict(rows), expected["predictions"], rtol=1e-6)
+
+
+def test_a_saved_selector_of_format_5_opens_whole():
+    selector = pickle.loads((FORMATS / "pcfs-v5.pickle").read_bytes())
+    assert selector.alternatives_ == {"years": ["age"]} and "logistic" in selector.methods_
+    assert set(selector.coefficients("plain").event) == {"no"}
 
 
 def test_a_saved_selector_of_format_3_opens_whole():

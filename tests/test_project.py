@@ -21,7 +21,7 @@ def tool(name, *arguments, cwd):
 
 
 def test_stale_files_are_named_and_left_alone(tmp_path):
-    for name in ("nbs/core/errors.ipynb", "nbs/index.ipynb", "nbs/guide/commands.ipynb"):
+    for name in ("nbs/core/errors.ipynb", "nbs/index.ipynb"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "settings.ini", tmp_path)

@@ -1,7 +1,12 @@
 """The promises about the package's shape: what is public, and what may import what."""
 
 import ast
+import importlib
+import inspect
+import pkgutil
 from pathlib import Path
+
+import pytest
 
 import pcfs_nb
 
@@ -49,3 +54,12 @@ def test_imports_point_to_lower_tiers_only():
                 assert tier.get(other, -1) < tier[folder] or beside, (
                     f"{folder}.{name} imports {other}"
                 )
+
+
+def test_nbdev_can_document_every_definition():
+    show_doc = pytest.importorskip("nbdev.showdoc").show_doc
+    for found in pkgutil.walk_packages(pcfs_nb.__path__, "pcfs_nb."):
+        module = importlib.import_module(found.name)
+        for name in getattr(module, "__all__", ()):
+            if inspect.isfunction(each := getattr(module, name)) or inspect.isclass(each):
+                assert show_doc(each)._repr_markdown_()

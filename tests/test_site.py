@@ -9,13 +9,14 @@ import pytest
 import pcfs_nb
 
 ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tools"))
+sys.path.append(str(ROOT))
 
-import site_api  # noqa: E402
-from execnb.nbio import dict2nb, mk_cell, new_nb, read_nb  # noqa: E402
-from run_notebooks import notebooks  # noqa: E402
-from site_html import mark_up  # noqa: E402
-from site_pages import split_equations, to_page  # noqa: E402
+from execnb.nbio import dict2nb, mk_cell, new_nb  # noqa: E402
+from nbdev.process import NBProcessor  # noqa: E402
+
+from tools import site_api  # noqa: E402
+from tools.site_html import mark_up  # noqa: E402
+from tools.site_pages import split_equations, to_page  # noqa: E402
 
 PUBLIC = '#| export\ndef area(r, *, unit: str = "m"):\n    """The area of\n    a disc."""'
 CONSTANTS = "#| export\n_PI: float = 3.14\n_LOW, _HIGH = 0, 1"
@@ -27,18 +28,12 @@ def page(*sources, module="shapes.disc"):
     for source in (f"#| default_exp {module}", *sources):
         cells.append(mk_cell(source, "markdown" if source[0].isupper() else "code"))
     notebook = dict2nb(new_nb(cells))
-    notebook.path_ = "disc.ipynb"
-    to_page(notebook, PurePosixPath("shapes/disc.ipynb"))
+    to_page(NBProcessor(nb=notebook, rm_directives=False).nb, PurePosixPath("shapes/disc.ipynb"))
     return [cell.source for cell in notebook.cells[1:]]
 
 
 def test_the_index_has_every_public_name_with_the_top_level_first():
-    definitions = [
-        definition
-        for path in notebooks(ROOT / "nbs")
-        for definition in to_page(read_nb(path), PurePosixPath(path.relative_to(ROOT / "nbs")))
-    ]
-    index = site_api.index(definitions, pcfs_nb.__all__)
+    index = site_api.index(site_api.definitions(ROOT), site_api.top_level(ROOT))
     lines = re.findall(r"(?m)^\[`(\w+)`\]\(([\w/]+\.ipynb)#\1\)\n: \S", index)
     names = [name for name, _ in lines]
     released = (ROOT / "tests/public_api.txt").read_text().split()
@@ -94,3 +89,14 @@ def test_names_in_a_table_may_break_but_maths_and_escapes_are_untouched():
     cells = '<td>round_dropped &lt;b&gt;</td><td><span class="math">\\mu_x</span></td>'
     html = f"<p>round_dropped</p><table><tr><td></td>{cells}</tr></table>"
     assert mark_up(html) == html.replace("<td>round_", "<td>round_<wbr/>")
+
+
+def test_an_example_gets_its_imports_and_shows_its_result():
+    example = mk_cell("side = area(math.pi)\nassert side\nside")
+    example["outputs"] = [{"output_type": "execute_result", "data": {"text/plain": ["1"]}}]
+    cells = [mk_cell("# Discs", "markdown"), mk_cell("#| default_exp shapes.disc")]
+    cells += [mk_cell("#| export\nimport math\nimport os"), mk_cell(PUBLIC), example]
+    to_page(notebook := NBProcessor(nb=dict2nb(new_nb(cells))).nb, PurePosixPath("a.ipynb"))
+    imports, code = notebook.cells[-1].source.split("\n\n")
+    assert imports == "import math\nfrom pcfs_nb.shapes.disc import area"
+    assert code == "side = area(math.pi)\nassert side\nprint(side)"

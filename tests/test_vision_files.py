@@ -355,3 +355,14 @@ def test_a_box_finds_its_picture_however_an_accent_is_stored(tmp_path, stored, t
 def test_the_dogs_of_imagenet_are_found_after_a_background_class(extra):
     labels = ["background"] * extra + ["Chihuahua" if k == 151 else f"{k}" for k in range(1000)]
     assert _find_classes(labels, "dog") == list(range(151 + extra, 269 + extra))
+
+
+def test_a_name_finds_the_file_that_macos_stored_decomposed(tmp_path):
+    Image.new("RGB", (16, 16)).save(tmp_path / "fe\u0301e.png")
+    box = {"file": "f\u00e9e.png", "part": "ear", "x0": 1, "y0": 1, "x1": 6, "y1": 6}
+    assert "ear" in read_parts(pd.DataFrame([box]), ImageFolder(tmp_path, size=16))
+
+
+def test_a_background_class_shifts_the_dogs():
+    labels = ["background", *map(str, range(151)), "Chihuahua", *map(str, range(152, 1000))]
+    assert _find_classes(labels, "dog") == list(range(152, 270))

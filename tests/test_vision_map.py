@@ -191,3 +191,30 @@ def test_a_map_saved_in_format_1_opens(tmp_path):
         load_map(FORMATS / "trial-v1.json")
     with pytest.raises(InputError, match="not a saved trial"):
         load_trial(FORMATS / "map-v1.json")
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_a_multi_label_model_is_judged_by_the_label_that_is_asked_about(logits):
+    pictures = torch.zeros(30, 1, 8, 8)
+    pictures[..., :4, 4:] = 1
+
+    def labels(batch):
+        patch = batch[:, 0, :4, 4:].mean((1, 2))
+        scores = torch.stack([0 * patch - 7, 9 * patch - 4.5, 0 * patch - 8], 1)
+        return scores if logits else scores.sigmoid()
+
+    found = occlusion_map(labels, pictures, 2, target=1, threshold=0 if logits else None)
+    assert found.pn.tolist() == [[0, 1], [0, 0]]
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+def test_a_map_in_which_no_cell_stands_out_is_not_painted():
+    pictures = torch.zeros(80, 1, 8, 8) + 0.5
+    pictures[2:, :, 4:] = 1
+
+    def two_signs(batch):
+        return ((batch[:, 0, 0, 0] > 0) | (batch[:, 0, 7, 7] > 0.7)).long()
+
+    found = occlusion_map(two_signs, pictures, 4, target=1)
+    assert found.pns.max() == 0.025 and not found.stands_out.any()
+    assert found.plot().figure.axes[-1].get_ylim() == (0, 1)  # the colour bar

@@ -1,4 +1,4 @@
-"""Write what is generated from the notebooks: the package, the README and the command reference.
+"""Write what is generated from the notebooks: the package and the README.
 
 With --check, write nothing, and fail if any of them is out of date. Run it from the project's root.
 """
@@ -13,12 +13,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from configparser import ConfigParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 PACKAGE, FIGURES = Path("pcfs_nb"), Path("index_files")
-INDEX, COMMANDS = Path("nbs/index.ipynb"), Path("nbs/guide/commands.ipynb")
+INDEX = Path("nbs/index.ipynb")
 Files = dict[Path, bytes]
 
 
@@ -64,59 +65,33 @@ def _code_blocks(cell: dict[str, Any], figures: Files) -> Iterator[str]:
             yield f"```text\n{text.rstrip()}\n```"
 
 
+def stated_address() -> str:
+    settings = ConfigParser()
+    settings.read("settings.ini", encoding="utf-8")
+    return settings["DEFAULT"].get("git_url", "")
+
+
+def with_address(markdown: str, address: str) -> str:
+    """`markdown` with the command that fetches the project, if its address is known."""
+    fetch = f"```sh\ngit clone {address} pcfs_nb\ncd pcfs_nb\n```\n\n" * bool(address)
+    return markdown.replace("<!-- clone -->\n\n", fetch)
+
+
 def readme() -> Files:
     """The README and its figures, from the cells and stored outputs of the index notebook."""
     blocks = [f"<!-- Generated from {INDEX.as_posix()} by `make export`. -->"]
     figures: Files = {}
     for cell in json.loads(INDEX.read_bytes())["cells"]:
         if cell["cell_type"] == "markdown":
-            blocks.append(_from_root("".join(cell["source"])))
+            blocks.append(_from_root(with_address("".join(cell["source"]), stated_address())))
         elif cell["cell_type"] == "code":
             blocks.extend(_code_blocks(cell, figures))
     return {Path("README.md"): ("\n\n".join(blocks) + "\n").encode(), **figures}
 
 
-def _describe_commands() -> Iterator[str]:
-    import typer
-
-    from pcfs_nb.cli._main import app
-
-    group: Any = typer.main.get_command(app)
-    for name, command in group.commands.items():
-        context = typer.Context(command, info_name=f"pcfs {name}")
-        usage = " ".join(["pcfs", name, *command.collect_usage_pieces(context)])
-        usage = re.sub("[{}]", "", usage)
-        yield f"## pcfs {name}\n\n```sh\n{usage}\n```\n"
-        yield re.sub(r"\x08\n", "", command.help or "") + "\n"
-        yield "| argument | meaning |\n|----|------|"
-        for parameter in command.params:
-            if record := parameter.get_help_record(context):
-                flag, meaning = (part.replace("|", "/") for part in record)
-                meaning = re.sub(r"(?<![\w`])--[a-z-]+", r"`\g<0>`", " ".join(meaning.split()))
-                yield f"| `{flag.removesuffix(' <path>')}` | {meaning.replace('<', '&lt;')} |"
-        yield ""
-
-
-def command_reference() -> Files:
-    """The commands notebook, with the cell that follows its marker taken from the typer app."""
-    marker = "<!-- Generated from the commands' own help by `make export`. -->"
-    notebook = json.loads(COMMANDS.read_bytes())
-    (cell,) = (each for each in notebook["cells"] if "".join(each["source"]).startswith(marker))
-    text = "\n".join([marker, "", *_describe_commands()]).rstrip()
-    if "".join(cell["source"]) == text:
-        return {}
-    cell["source"] = text.splitlines(keepends=True)
-    return {COMMANDS: (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()}
-
-
 def _differences() -> Iterator[tuple[Path, bytes | None]]:
     """Each file that is out of date, with what it should hold, or None if it should go."""
-    steps = (
-        (package, PACKAGE.rglob("*.py")),
-        (readme, FIGURES.glob("*")),
-        (command_reference, ()),  # last, because it imports the package
-    )
-    for generate, present in steps:
+    for generate, present in (package, PACKAGE.rglob("*.py")), (readme, FIGURES.glob("*")):
         files = generate()
         yield from ((path, None) for path in sorted(set(present) - set(files)))
         for path, content in sorted(files.items()):

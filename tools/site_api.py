@@ -1,14 +1,16 @@
 """The site's API reference: an entry for each public definition, their index, and search records.
 
-All of it is read from the source of the exported cells. Nothing is imported from the package.
+All of it is read from the source of the exported cells.
 """
 
 import ast
 import re
+import runpy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 Node = ast.FunctionDef | ast.ClassDef
 
@@ -29,11 +31,41 @@ class Definition:
 
     @property
     def methods(self) -> list["Definition"]:
+        functions = (each for each in _members(self.node) if isinstance(each, ast.FunctionDef))
+        found: dict[str, ast.FunctionDef] = {}
+        for each in functions:
+            found.setdefault(each.name, each)
         return [
-            Definition(f"{self.name}.{each.name}", self.module, self.page, each)
-            for each in (self.node.body if isinstance(self.node, ast.ClassDef) else [])
-            if isinstance(each, ast.FunctionDef) and not each.name.startswith("_")
+            Definition(f"{self.name}.{name}", self.module, self.page, each)
+            for name, each in found.items()
+            if not name.startswith("_") and ast.get_docstring(each)
         ]
+
+
+@cache
+def _private_classes() -> dict[str, ast.ClassDef]:
+    paths = (Path(__file__).parents[1] / "pcfs_nb/selection").glob("*.py")
+    return {
+        node.name: node
+        for path in paths
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.ClassDef) and "_" in (path.name[0], node.name[0])
+    }
+
+
+def _members(node: Node) -> Iterator[ast.stmt]:
+    """A class's own, and then those of the private classes that it is built on."""
+    if isinstance(node, ast.ClassDef):
+        yield from node.body
+        for base in filter(None, (_private_classes().get(ast.unparse(b)) for b in node.bases)):
+            yield from _members(base)
+
+
+def _constructor(node: ast.ClassDef) -> ast.stmt | None:
+    if "kw_only=True" in "".join(map(ast.unparse, node.decorator_list)):
+        fields = (ast.unparse(each) for each in node.body if isinstance(each, ast.AnnAssign))
+        return ast.parse(f"def __init__(*, {', '.join(fields)}): ...").body[0]
+    return next((each for each in _members(node) if getattr(each, "name", "") == "__init__"), None)
 
 
 def public_definitions(source: str, module: str, page: PurePosixPath) -> list[Definition]:
@@ -42,6 +74,20 @@ def public_definitions(source: str, module: str, page: PurePosixPath) -> list[De
         for node in ast.parse(source).body
         if isinstance(node, Node) and "._" not in f"{module}.{node.name}"
     ]
+
+
+def definitions(root: Path) -> list[Definition]:
+    """Those of the whole package, whose modules name their notebooks."""
+    found = []
+    for path in sorted((root / "pcfs_nb").glob("*/[!_]*.py")):
+        source, module = path.read_text(encoding="utf-8"), f"pcfs_nb.{path.parent.name}.{path.stem}"
+        page = re.search(r"File to edit: [./]*nbs/(\S+\.ipynb)", source)[1]
+        found += public_definitions(source, module, PurePosixPath(page))
+    return found
+
+
+def top_level(root: Path) -> list[str]:
+    return runpy.run_path(str(root / "pcfs_nb/__init__.py"))["__all__"]
 
 
 def _signature(node: ast.FunctionDef, name: str) -> str:
@@ -53,22 +99,40 @@ def _signature(node: ast.FunctionDef, name: str) -> str:
     return f"{name}({ast.unparse(node.args)})"
 
 
-def numpydoc_to_markdown(docstring: str) -> str:
-    """Sections become bold headings, and their `name : type` entries definition lists."""
+_NAMED = ("Parameters", "Attributes")
+
+
+def _sections(docstring: str) -> tuple[str, Iterator[tuple[str, str]]]:
     summary, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.MULTILINE)
+    return summary, zip(rest[::2], rest[1::2], strict=True)
+
+
+def _entries(body: str) -> Iterator[tuple[str, str, str]]:
+    """The names, the type and the meaning of each."""
+    for entry in re.split(r"\n(?=\S)", body.strip()):
+        term, _, meaning = entry.partition("\n")
+        yield *term.partition(" : ")[::2], meaning
+
+
+def numpydoc_to_markdown(docstring: str, owner: str) -> str:
+    """Sections become bold headings, and their `name : type` entries definition lists."""
+    summary, sections = _sections(docstring)
     blocks = [summary]
-    for heading, body in zip(rest[::2], rest[1::2], strict=True):
+    for heading, body in sections:
         blocks.append(f"**{heading}**")
         if heading == "Examples":
             blocks.append(f"```python\n{body.strip()}\n```")
         elif heading in ("Notes", "References"):
             blocks.append(body)
         else:
-            for entry in re.split(r"\n(?=\S)", body.strip()):
-                term, _, meaning = entry.partition("\n")
-                name, _, kind = term.partition(" : ")
+            for names, kind, meaning in _entries(body):
                 kind = re.sub(r"([\"*_<{}\[\]])", r"\\\1", kind)
-                term = f"`{name}` [{kind}]{{.api-type}}"
+                shown = f"`{names}`"
+                if heading in _NAMED:
+                    anchored = (f"[`{n}`]{{#{owner}.{n.strip('*')}}}" for n in names.split(", "))
+                    shown = ", ".join(anchored)
+                term = f"{shown} [{kind}]{{.api-type}}"
+                meaning = re.sub(r"\s+- (?=`)", " ", meaning)
                 blocks.append(f"{term}\n: {' '.join(meaning.split()) or '<span></span>'}")
     return "\n\n".join(blocks)
 
@@ -78,14 +142,14 @@ def _blocks(definition: Definition) -> Iterator[str]:
     is_method = "." in name
     call: ast.stmt | None = node
     if isinstance(node, ast.ClassDef):
-        call = next((each for each in node.body if getattr(each, "name", "") == "__init__"), None)
+        call = _constructor(node)
     yield f"{'####' if is_method else '###'} {name} {{#{name}}}"
     if not is_method:
         yield f"[in `{definition.module}`]{{.api-type}}"
     is_property = any("property" in ast.unparse(each) for each in node.decorator_list)
     if isinstance(call, ast.FunctionDef) and not is_property:
         yield f"```python\n{_signature(call, name)}\n```"
-    yield numpydoc_to_markdown(ast.get_docstring(node) or "")
+    yield numpydoc_to_markdown(ast.get_docstring(node) or "", name)
     for method in definition.methods:
         yield from _blocks(method)
 
@@ -124,15 +188,29 @@ def index(definitions: Iterable[Definition], top_level: Sequence[str]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def search_records(definitions: Iterable[Definition]) -> Iterator[dict[str, str]]:
+def _parameters(definition: Definition) -> Iterator[tuple[str, str]]:
+    for heading, body in _sections(ast.get_docstring(definition.node) or "")[1]:
+        for names, _, meaning in _entries(body) if heading in _NAMED else ():
+            yield from ((name, " ".join(meaning.split())) for name in names.split(", "))
+
+
+def search_records(
+    definitions: Iterable[Definition], first: Sequence[str]
+) -> Iterator[dict[str, str]]:
     """Records for Quarto's search.json, each of which wins the search for its own name.
 
     A field that equals the query outranks any that only contains it. Quarto groups hits by the
     address before the "#" and heads each group with the page's top, so each name gets a query
     string, which makes it a group of its own.
     """
-    for definition in definitions:
-        for each in (definition, *definition.methods):
-            href = f"{each.page.with_suffix('.html')}?name={each.name}#{each.name}"
-            names = {"title": each.name, "section": each.name}
-            yield {"objectID": href, "href": href, "text": each.summary.replace("`", ""), **names}
+    ordered = sorted(definitions, key=lambda each: (each.name != "PCFS", each.name not in first))
+    ordered = [each for definition in ordered for each in (definition, *definition.methods)]
+    found = {each.name: (each, each.name, each.summary) for each in ordered}
+    for each in ordered:  # A parameter that several share is defined by the first.
+        for name, meaning in _parameters(each):
+            if meaning and not meaning.startswith("As "):
+                found.setdefault(name, (each, f"{each.name}.{name}", f"In {each.name}. {meaning}"))
+    for name, (each, anchor, text) in found.items():
+        href = f"{each.page.with_suffix('.html')}?name={name}#{anchor}"
+        names = {"title": name, "section": name}
+        yield {"objectID": href, "href": href, "text": text.replace("`", ""), **names}

@@ -1,32 +1,24 @@
 """Turn a notebook into a page of the site: what it shows, what it folds, and where it may wrap."""
 
 import ast
+import os
+import posixpath
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from execnb.nbio import mk_cell
-from nbdev import processors
-from nbdev.process import Processor
-from site_api import Definition, entry, listing, public_definitions
+from nbdev.config import get_config
+from nbdev.frontmatter import FrontmatterProc
+
+from tools.generate import with_address
+from tools.site_api import Definition, entry, listing, public_definitions
+from tools.site_examples import as_script, defined, missing_imports
 
 _EXPORTS = ("export", "exporti", "exports")
 _markdown = partial(mk_cell, cell_type="markdown")
-
-
-def _names(source: str) -> list[str]:
-    """What the code defines at its top level."""
-    names = []
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.append(node.name)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                parts = target.elts if isinstance(target, ast.Tuple) else [target]
-                names += [each.id for each in parts if isinstance(each, ast.Name)]
-    return names
 
 
 def _is_exported(cell: Any) -> bool:
@@ -46,6 +38,33 @@ def _fold(cell: Any, summary: str) -> None:
     cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{code}'
 
 
+def _is_example(cell: Any) -> bool:
+    unseen = cell.directives_.keys() & {*_EXPORTS, "hide", "echo:", "code-fold:", "include:"}
+    return cell.cell_type == "code" and not unseen
+
+
+def _runnable(cells: list[Any], module: str) -> list[Any]:
+    """The cells to show. The first example imports all that they need, and commands are shell."""
+    shown, examples = [], []
+    for cell in cells:
+        if _is_example(cell) and (commands := re.findall(r"(?m)^!(.*)", cell.source)):
+            shown.append(_markdown("```sh\n" + "\n".join(commands) + "\n```"))
+            cell.source = "#| echo: false\npass"
+        elif _is_example(cell) and module and _is_imports(cell):
+            continue
+        elif _is_example(cell):
+            cell.source = as_script(cell, asserts=bool(module))
+            if not re.search(r"(?m)^(?!#\|).", cell.source):
+                continue
+            examples.append(cell)
+        shown += [cell] * ("hide" not in cell.directives_)
+    unseen = [c.source for c in cells if c.cell_type == "code" and c not in examples]
+    if imports := missing_imports([cell.source for cell in examples], unseen, module):
+        options, code = re.match(r"(?s)((?:#\|[^\n]*\n)*)(.*)", examples[0].source).groups()
+        examples[0].source = f"{options}{imports}\n\n{code}"
+    return shown
+
+
 def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
     """Put the public definitions first, and return them.
 
@@ -57,24 +76,22 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
     title, introduction = re.match(r"(?s)(#[^\n]*\n*(?:>[^\n]*)?)(.*)", first.source).groups()
     exports = [c.directives_["default_exp"] for c in cells if "default_exp" in c.directives_]
     module = f"pcfs_nb.{exports[0][0]}" if exports else ""
-    cells = [cell for cell in cells if not cell.directives_.keys() & {"default_exp", "hide"}]
+    cells = _runnable([cell for cell in cells if "default_exp" not in cell.directives_], module)
     public = [public_definitions(c.source, module, page) if _is_exported(c) else [] for c in cells]
 
     shown: list[Any] = []
     run: list[Any] = []
     for number, (cell, definitions) in enumerate(zip(cells, public, strict=True)):
-        if not (_is_exported(cell) or _is_imports(cell)):
+        if not _is_exported(cell):
             shown, run = [*shown, *run, cell], []
             continue
         run.append(cell)
-        names = ", ".join(f"`{name}`" for name in _names(cell.source))
+        names = ", ".join(f"`{name}`" for name in defined(cell.source))
         if definitions:
             _fold(cell, f"Source of {names}")
             shown, run = [*shown, *(_markdown(entry(each)) for each in definitions), *run], []
-        elif _is_imports(cell) and module:
-            _fold(
-                cell, f"Imports of `{module}`" if _is_exported(cell) else "Imports of the examples"
-            )
+        elif _is_imports(cell):
+            _fold(cell, f"Imports of `{module}`")
         elif any(public[number:]):
             _fold(cell, f"Private: {names}" if names else "Private code")
 
@@ -114,32 +131,75 @@ def split_equations(markdown: str) -> str:
 
 def _prepare(cell: Any) -> None:
     if cell.cell_type == "markdown":
-        cell.source = split_equations(cell.source)
+        source = with_address(split_equations(cell.source), _address())
+        if "<!-- commands -->" in source:
+            source = "\n".join(describe_commands())
+        # On the site, the top-level pages stand beside the index.
+        cell.source = re.sub(r"\.\./(CHANGELOG\.md|CONTRIBUTING\.md|LICENSE)", r"\1", source)
     for output in cell.get("outputs", []):
         # As a raw block, or Quarto would load jQuery from the network for it.
         if html := output.get("data", {}).get("text/html"):
             output["data"] = {"text/markdown": ["```{=html}\n", *html, "\n```"]}
 
 
+def describe_commands() -> Iterator[str]:
+    import typer
+
+    from pcfs_nb.cli._main import app
+
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        context = typer.Context(command, info_name=f"pcfs {name}")
+        usage = " ".join(["pcfs", name, *command.collect_usage_pieces(context)])
+        usage = re.sub("[{}]", "", usage)
+        yield f"## pcfs {name}\n\n```sh\n{usage}\n```\n"
+        yield re.sub(r"\x08\n", "", command.help or "") + "\n"
+        yield "| argument | meaning |\n|----|------|"
+        for parameter in command.params:
+            if record := parameter.get_help_record(context):
+                flag, meaning = (part.replace("|", "/") for part in record)
+                meaning = re.sub(r"(?<![\w`])--[a-z-]+", r"`\g<0>`", " ".join(meaning.split()))
+                yield f"| `{flag.removesuffix(' <path>')}` | {meaning.replace('<', '&lt;')} |"
+        yield ""
+
+
+def _address() -> str:
+    """The repository's address: the stated one, or else the one that GitHub's runner gives."""
+    server, name = (os.environ.get(f"GITHUB_{each}") for each in ("SERVER_URL", "REPOSITORY"))
+    return get_config().get("git_url") or (f"{server}/{name}" if server and name else "")
+
+
+_VERDICTS = r"\b(stable|unverified|corrected|tied|unstable|redundant|weak|unusable)\b"
+
+
+def _link_verdicts(cells: list[Any], page: PurePosixPath) -> None:
+    """Put a link to the verdicts' page after the first cell that shows one, if there is none."""
+    address = posixpath.relpath("guide/verdicts.ipynb", page.parent.as_posix())
+    prose = [cell.source * (cell.cell_type == "markdown") for cell in cells]
+    if page.as_posix() == "guide/verdicts.ipynb" or any(f"]({address}" in each for each in prose):
+        return
+    for k, cell in enumerate(cells[1:], 1):
+        shown = str(
+            [o.get("text") or o.get("data", {}).get("text/plain") for o in cell.get("outputs", ())]
+        )
+        if re.search(f"`{_VERDICTS}`", prose[k]) or re.search(f"verdict.*{_VERDICTS}", shown):
+            cells.insert(k + 1, _markdown(f"[What each verdict means]({address})"))
+            return
+
+
 def to_page(notebook: Any, page: PurePosixPath) -> list[Definition]:
     """Rewrite `notebook` for Quarto, and return its public definitions."""
-    found: list[Definition] = []
-
-    class Arrange(Processor):
-        def begin(self) -> None:
-            found.extend(arrange(self.nb, page))
-
-    class Filter(processors.FilterDefaults):
-        def base_procs(self) -> list[Any]:
-            return [
-                Arrange,
-                processors.FrontmatterProc,
-                processors.populate_language,
-                processors.strip_ansi,
-                processors.hide_line,
-                processors.clean_magics,
-                _prepare,
-            ]
-
-    Filter()(notebook)
+    found = arrange(notebook, page)
+    _link_verdicts(notebook.cells, page)
+    for cell in notebook.cells:
+        _prepare(cell)
     return found
+
+
+class Page(FrontmatterProc):
+    """nbdev runs this on each notebook, as settings.ini asks."""
+
+    def begin(self) -> None:
+        page = Path(self.nb.path_).resolve().relative_to(get_config().nbs_path.resolve())
+        to_page(self.nb, PurePosixPath(page.as_posix()))
+        super().begin()

@@ -32,6 +32,24 @@ jobs:
         with:
           path: _docs
 
+  quick:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    env:
+      PYTHONUTF8: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install -c constraints.txt -e ".[dev]"
+      - run: nbdev_test --path nbs/core --n_workers 0
+      - run: pytest --quiet tests/test_reading.py tests/test_deploying.py tests/test_effects.py
+
   publish:
     if: github.event_name == 'push'
     needs: test

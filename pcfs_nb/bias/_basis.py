@@ -224,7 +224,7 @@ class Comparison:
 
     @property
     def unit(self) -> float:
-        """The size of τ that is like 1 in log-odds: for a quantity, the residuals' SD."""
+        """The size of τ that is like 1 in log-odds: for a continuous outcome, the residuals' SD."""
         return self.scores.dispersion**0.5
 
     def flat(self, columns: Collection[int]) -> np.ndarray:

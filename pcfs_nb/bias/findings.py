@@ -28,7 +28,7 @@ class Findings:
         Its name in a sentence, such as "bias screen".
     columns : DataFrame
         Indexed by column position, with a `verdict` and any numbers that support it. An `evidence`
-        column, if there is one, ranks the convicted. A column that is left out is unverified.
+        column, if there is one, ranks the biased columns. A column that is left out is unverified.
     wording : mapping of str to str
         For a verdict, a `str.format` template to fill with a row of `columns`.
     abstained : str

@@ -291,7 +291,13 @@ def _warn_of_unusable(X: DataFrame, columns: DataFrame) -> None:
         if not (kind == "identifier" and is_id_name(name)):
             cells = "".join(f"cells like {form_of(cell)!r}" for cell in X[name].dropna()[:1])
             cure = f"{_CURES.get(kind, '')}To leave it out unremarked, give --ignore {name!r}"
-            faults.append((name, f"{f'({cells}) ' * bool(cells)}is not used: {note}. {cure}"))
+            faults.append(
+                (
+                    name,
+                    f"{f'({cells}) ' * bool(cells and kind != 'constant')}is not used: {note}. "
+                    f"{cure}",
+                )
+            )
     warn_of_columns(faults)
 
 # %% ../../nbs/cli/common.ipynb #d8262cb0

@@ -132,8 +132,8 @@ _STORIES = {
     "Beside one biased sample, there are unbiased rows without a label.",
     "few": "3. I have only this table\n\n"
     "That can be enough if the columns, unlike those above, are nearly independent.\n"
-    "A few are tied to the label (bias 'few').",
-    "many": "Many are tied to the label, as in the PCFS paper (bias 'many').",
+    "A few are biased (bias 'few').",
+    "many": "Many are biased, as in the PCFS paper (bias 'many').",
 }
 _NEXT = "Next, your own table:  pcfs select FILE --target COLUMN"
 

@@ -103,6 +103,12 @@ def _answer_model(
     X.attrs["units"] = {names.get(name, name): unit for name, unit in X.attrs["units"].items()}
     X = X if when or known["population"] is not None else X[list(names.values())]
     table = pns_model(fitted, X, when, y=y, **settings, **known)
+    if words := fitted._model.source.get("spelled"):  # the label's own words for no and yes
+        said, table.attrs["outcome"] = (
+            table.attrs["outcome"],
+            f"the prediction {words[bool(table['outcome'].iloc[0])]}",
+        )
+        table["sentence"] = table["sentence"].str.replace(said, table.attrs["outcome"])
     blocks = [
         *_paragraphs(table.head(len(when) if when else 3)),
         common.format_table(table[["pn", "ps", "pns"]].head(_LISTED)),

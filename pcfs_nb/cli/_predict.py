@@ -154,6 +154,10 @@ def predict(
             warnings.warn(drift_warning(moved), PCFSWarning, stacklevel=1)
     if not quiet:
         common.say(notes)
+    if report:  # first, so that a closed pipe cannot cost it
+        from pcfs_nb.reporting._drift import write_drift_report
+
+        write_drift_report(fitted, tallies, report, n_rows=len(table), notes=notes, warnings=noted)
     result = {"target": fitted.source.get("target"), "predictions": table, "drift": moved}
     if out:
         common.save(result | {"warnings": noted}, table, out, as_json=as_json)
@@ -161,10 +165,6 @@ def predict(
         common.emit(result | {"warnings": noted}, table, as_json=True)
     else:
         write_text(table, sys.stdout, ",")
-    if report:
-        from pcfs_nb.reporting._drift import write_drift_report
-
-        write_drift_report(fitted, tallies, report, n_rows=len(table), notes=notes, warnings=noted)
 
 # %% ../../nbs/cli/predict.ipynb #6b89b070
 @common.grouped_flags

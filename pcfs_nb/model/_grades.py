@@ -41,10 +41,12 @@ def uneven_columns(problem: Problem) -> list[int]:
     width, df = local.design.width, degrees_of_freedom(local.design.problem)
     owner = np.resize(np.append(problem.owner, -1), len(gradient))
     beyond = np.eye(len(tie)) - hessian @ tie @ np.linalg.pinv(tie.T @ hessian @ tie) @ tie.T
-    score, variance, found = beyond @ gradient, beyond @ noise @ beyond.T, []
+    free = np.flatnonzero(owner[width:] >= 0) + width  # the departures of the later steps' slopes
+    precision = np.linalg.pinv((beyond @ noise @ beyond.T)[np.ix_(free, free)], 1e-10)
+    departures, found = precision @ (beyond @ gradient)[free], []
     for j in problem._straight().columns.tolist():
-        at = np.flatnonzero(owner[width:] == j) + width
-        statistic = score[at] @ np.linalg.pinv(variance[np.ix_(at, at)], 1e-8) @ score[at]
+        at = np.flatnonzero(owner[free] == j)
+        statistic = departures[at] @ np.linalg.pinv(precision[np.ix_(at, at)]) @ departures[at]
         p_value = wald_p_values(np.array(statistic), np.array(len(at)), df)
         found += [j] * bool(p_value < _LEVEL / len(problem.columns))
     return found

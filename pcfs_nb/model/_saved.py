@@ -33,7 +33,8 @@ def _link(model: LinearModel) -> Link:
     scores = np.linspace(-3, 3, 13)[:, None]
     predicted, centre = model.family.predict(scores), getattr(model.family, "centre", 0.0)
     for name in ("identity", "log", "logit"):
-        link = Link(name, centre, getattr(model.family, "unit", 1.0))
+        unit = float(predicted[6]) if name == "log" else getattr(model.family, "unit", 1.0)
+        link = Link(name, centre, unit)
         if np.allclose(link.predict(scores), predicted, rtol=1e-9, atol=0):
             return link
     raise InputError(

@@ -97,7 +97,7 @@ class Family(ABC):
 # %% ../../nbs/model/families.ipynb #2b20728e
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """Squared error, for a label that is a quantity.
+    """Squared error, for a label that is continuous.
 
     Parameters
     ----------

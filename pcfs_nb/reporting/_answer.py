@@ -200,7 +200,7 @@ def _trust(fit: Fit) -> Iterator[str]:
         "Kept only because the settings ask for it": _with_verdict(
             fit, "weak", "tied", "unstable", "redundant", "unusable"
         ),
-        f"Mostly a mark of {selector._sites}": selector._site_terms,
+        f"Mostly tells {selector._sites} apart, and may be no cause": selector._site_terms,
     }
     yield from (f"{lead}: {listed(names, 6)}." for lead, names in leads.items() if names)
     yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)

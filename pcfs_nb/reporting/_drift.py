@@ -69,8 +69,8 @@ def write_drift_report(
         if k in usual
     }
     answer = Answer(
+        [f"{name}: {how}." for name, how in list(moved.items())[:_DRAWN]] or ["Nothing has moved."],
         [f"Like the training rows: {listed(steady)}." if steady else "No column is as it was."],
-        [f"{name}: {how}." for name, how in list(moved.items())[:_DRAWN]],
         [
             "Each column's gaps, levels and values were compared with those in training. A change "
             "in what the columns mean for the label cannot be seen without new labels."

@@ -215,7 +215,7 @@ def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
         if shown.any()
         else ["No condition is shown to be necessary or sufficient."],
         [
-            *sentences(table[~shown]),
+            *(each.partition(" Necessity:")[0] or each for each in sentences(table[~shown])),
             *data_doubts(profile, names, profile.leaks if profile else []),
             CAUTION if fixed else "",
         ],

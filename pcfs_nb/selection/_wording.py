@@ -266,10 +266,8 @@ def abstentions(findings: list[Findings], sites: str) -> Iterator[str]:
 def tie_doubt(names: Iterable[Any]) -> Iterator[str]:
     if names := list(names):
         yield (
-            f"{_columns(len(names), 'kept ')} may be effects of the label, or linked to it by how "
-            f"the rows were chosen (collider bias): {some(names)}. Check how they "
-            "were collected. To keep whatever predicts "
-            "without this check, set screen=False."
+            "Kept, but perhaps an effect of the label, or linked to it only by how the rows were "
+            f"chosen (collider bias): {some(names)}. Check how the data were collected."
         )
 
 # %% ../../nbs/selection/wording.ipynb #d7268a93

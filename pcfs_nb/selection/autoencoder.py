@@ -78,7 +78,7 @@ def fit_autoencoder(
     X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
         Values from 0 to 1.
     y : array of shape (n_rows,)
-        Classes or a quantity. Not given with a `Problem`, whose terms are taken as treated or not.
+        The label. Not given with a `Problem`, whose terms are taken as treated or not.
     n_layers : int
         Layers in the encoder, and in the decoder (l).
     hidden_size : int or float, optional

@@ -79,8 +79,8 @@ class PCFS(Fitted):
         with a ridge term, to keep whatever predicts; the screen still runs unless it is turned off.
     threshold : "auto" or float
         The smallest effect kept (δ). "auto" keeps significant effects (5% over all columns) when
-        `penalty` is "auto", and otherwise every effect that is not zero. For a quantity, a number
-        here or in `penalty` is in standard deviations of the label.
+        `penalty` is "auto", and otherwise every effect that is not zero. For a continuous outcome,
+        a number here or in `penalty` is in standard deviations of the label.
     fdr : float, optional
         Keep columns at this false discovery rate, such as 0.1, in place of the 5% chance of keeping
         any false one. It finds more.
@@ -88,9 +88,9 @@ class PCFS(Fitted):
         Look for numeric columns that act through a curve, and for columns that act together. All
         pairs are tried among 100 columns; in a wider table, among the 100 that predict best alone.
     screen : bool, callable or list of callables
-        Look in the table itself for columns that are tied to the label. A callable is a check of
-        your own in its place: it gets a `Problem` and returns `Findings`. Environments and a
-        population are checked whenever they are given.
+        Look in the table itself for columns that only selection links to the label. A callable is
+        a check of your own in its place: it gets a `Problem` and returns `Findings`. Environments
+        and a population are checked whenever they are given.
     min_features, max_features : int
         Bounds on the number of columns kept, those in `always_keep` included.
     always_keep : list of column names or positions, optional
@@ -109,10 +109,10 @@ class PCFS(Fitted):
     weight_decay, label_weight : float
         The autoencoder's λ1 and λ2.
     balancing : "auto", "moments", None or callable
-        "moments" always weights the rows, and None never does. "auto" weights them if a test shows
-        that it changes the effects. A callable always weights them, and replaces the squared
+        "moments" always weights the rows, and None never does. "auto" weights them only if that
+        changes which columns are kept. A callable always weights them, and replaces the squared
         distance: it gets the treated and control groups' moments, a row for each column, and
-        returns a torch scalar.
+        returns a torch scalar. No other setting turns the weights on.
     moment : {1, 2, 4}
         Which moment of the code is balanced.
     weight_sum_penalty : float
@@ -138,8 +138,9 @@ class PCFS(Fitted):
     ----------
     support_ : boolean ndarray of shape (n_features_in_,)
     effects_ : ndarray of shape (n_features_in_,)
-        The change in the log-odds, or in a quantity, from 0 to 1 or over two standard deviations;
-        0 for a dropped column. Without a sign for a categorical column or more than two classes.
+        The change in the log-odds, or in a continuous outcome, from 0 to 1 or over two standard
+        deviations; 0 for a dropped column. It has no sign for a categorical column, or with more
+        than two classes.
     curves_, pairs_ : list
         The kept columns that act through a curve, and the tuples of two that act together.
     alternatives_ : dict
@@ -169,7 +170,7 @@ class PCFS(Fitted):
     n_iter_ : int
         The rounds that were run.
     screen_note_ : str
-        What each bias check found, or why it abstained.
+        What each bias check found, or why it could not decide.
     advice_ : str
         The one further input that would help most; "" if none is needed.
     population_note_ : str
@@ -179,7 +180,7 @@ class PCFS(Fitted):
         What the label was taken as, and why.
     warnings_ : list of str
     classes_, n_features_in_, feature_names_in_
-        As in scikit-learn. There is no `classes_` for a quantity.
+        As in scikit-learn. There is no `classes_` for a continuous outcome.
     """
 
     task: str | Family = "auto"

@@ -46,7 +46,7 @@ def weighted_lasso(
     X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
         A `Problem` brings its own label and weights, and is fitted on its own scale.
     y : array of shape (n_rows,)
-        Two or more classes, taken in sorted order; or a quantity.
+        Two or more classes, taken in sorted order; or a continuous outcome.
     penalty : float, or tensor of the coefficients' shape
         λ5, on the weighted mean loss. scikit-learn's `C` is 1 / (λ5 × the sum of the weights), and
         its `Lasso` has `alpha` = λ5.

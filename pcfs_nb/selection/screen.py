@@ -18,7 +18,7 @@ from ..model.problem import _as_problem
 
 # %% ../../nbs/selection/screen.ipynb #28f7106c
 class Screen(NamedTuple):
-    """What the bias screen found.
+    """What the one-table check found.
 
     Attributes
     ----------
@@ -44,7 +44,7 @@ def bias_screen(X: Any, y: Any = None, *, groups: Any = None, device: Device = "
     ----------
     X : array, tensor or sparse matrix of shape (n_rows, n_columns), or Problem
     y : array of shape (n_rows,)
-        Classes or a quantity. Not given with a `Problem`.
+        Classes or a continuous outcome. Not given with a `Problem`.
     groups : array of shape (n_columns,), optional
         Equal values mark the indicators of one categorical column, which gets one verdict.
     device : str or torch.device

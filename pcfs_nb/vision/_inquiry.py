@@ -53,7 +53,8 @@ def as_scores(output: Any, n: int) -> Tensor:
 def _has_several_labels(scores: Tensor) -> Tensor:
     """Whether these are probabilities that need not add up to 1, as a multi-label model's are."""
     values = scores.float()
-    return ((values > 0) & (values < 1)).all() & ((values.sum(1) - 1).abs() > 0.02).any()
+    rounding = max(0.005, 4 * torch.finfo(scores.dtype).eps if scores.is_floating_point() else 0)
+    return ((values > 0) & (values < 1)).all() & ((values.sum(1) - 1).abs() > rounding).any()
 
 
 def _classify(
