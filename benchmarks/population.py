@@ -29,6 +29,7 @@ from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor
 from pcfs_nb.core._devices import as_matrix
 from pcfs_nb.model.problem import Problem
 from pcfs_nb.selection import _results
+from pcfs_nb.selection._models import fit_model
 
 
 def loss(model: Any, test: Rows) -> float:
@@ -103,7 +104,7 @@ def score_ours(case: Case) -> Iterator[Job]:
     for name, population in known.items():
         selector = PCFS(task=case.task, random_state=0)
         study = selector._fit(*case.sample[:2], population=population)
-        ours = predictor(case)._follow(selector, study)
+        ours = predictor(case)._adopt(fit_model(study, kept_only=False, random_state=0))
         yield {"method": name, "loss": loss(ours, case.test)} | intervals(selector, study, case)
     corrected = Corrected(boosting(case)).fit(*case.sample[:2], population=known["mean and rows"])
     fair = Corrected(boosting(case)).fit(*case.fair)

@@ -199,7 +199,7 @@ def test_the_command_takes_both_and_says_what_would_settle_the_rest(
     X.assign(site=site, ill=y).to_csv("sample.csv", index=False)
     population[0].iloc[:, ::-1].to_csv("all.csv", sep=";", decimal=",", index=False)
     flags = "sample.csv -t ill --environment site --population all.csv"
-    flags += " --out r.json --save m --report r.html"
+    flags += " --out r.json --save m --report r.html --no-compare"
     done, result = pcfs("select", *flags.split()), json.loads(Path("r.json").read_text())
     verdicts = {row["column"]: row["verdict"] for row in result["columns"]}
     assert (

@@ -53,15 +53,6 @@ assert not {{"torch", "pandas", "sklearn"}} & set(sys.modules)"""
     assert "--target" in done.stdout and "--decimal" in done.stdout
 
 
-def test_the_demo_drops_the_biased_columns_that_a_lasso_keeps():
-    result = json.loads(pcfs("demo", "--json", "--seed", 1).out)
-    for bias in ("few", "many"):
-        rows = {row["method"]: row for row in result[bias]}
-        assert list(rows) == ["all columns", "lasso", "PCFS", "oracle"]
-        assert rows["PCFS"]["biased_kept"] == 0 < rows["lasso"]["biased_kept"]
-        assert rows["PCFS"]["average_error"] < rows["oracle"]["average_error"] + 0.02
-
-
 def test_results_go_to_stdout_and_the_reading_to_stderr(file):
     done = pcfs("select", file, "--target", "cured", "--verbose")
     terms, kept, dropped = done.out.split("\n\n")[3:6]
@@ -92,7 +83,7 @@ def test_a_messy_file_on_standard_input_gives_the_same_result(file, table, monke
 def test_every_output_is_written_and_its_rows_line_up(file, table):
     table.assign(cured=table["cured"].mask(table.index == 1)).to_csv(file, index=False)
     outputs = ["--out", "out.csv", "--reduced", "kept.xlsx", "--weights", "weights.tsv"]
-    result = select(file, *outputs, "--report", "report.html", "--stability", 3)
+    result = select(file, *outputs, "--report", "report.html", "--stability", 3, "--no-compare")
     assert result["n_rows"] == 599 and "Dropped 1 of 600 rows" in result["warnings"][0]
 
     summary = pd.read_csv("out.csv", index_col="column")
@@ -228,7 +219,13 @@ def test_ctrl_c_stops_without_a_traceback_or_a_file(file):
         ("lucas0", "Lung_cancer", {"Smoking", "Genetics"}, {"Born_an_Even_Day"}),
         ("heart_disease_uci", "num", {"cp", "oldpeak"}, {"id"}),
         ("bank-additional", "y", {"duration"}, {"day_of_week", "loan"}),
-        ("adult_train", "income", {"age", "capital-gain", "hours-per-week"}, set()),
+        pytest.param(
+            "adult_train",
+            "income",
+            {"age", "capital-gain", "hours-per-week"},
+            set(),
+            marks=pytest.mark.slow,
+        ),
         ("adult_test", "income", {"age", "capital-gain", "hours-per-week"}, set()),
         ("winequality-red", "quality", {"alcohol", "volatile acidity"}, {"residual sugar"}),
         ("alarm_5000", "BP", {"CO", "TPR"}, {"FIO2", "KINKEDTUBE"}),

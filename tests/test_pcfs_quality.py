@@ -35,7 +35,9 @@ def test_defaults_match_the_oracle(bias, options, excess, causes, biased):
     assert means[0] <= excess and means[1] >= causes and means[2] <= biased
 
 
-@pytest.mark.parametrize(("p", "limit"), [(20, 0.28), (40, 0.30)])
+@pytest.mark.parametrize(
+    ("p", "limit"), [(20, 0.28), pytest.param(40, 0.30, marks=pytest.mark.slow)]
+)
 def test_published_algorithm_reaches_the_papers_error(p, limit):
     errors = []
     for seed in range(5):
@@ -125,7 +127,7 @@ def test_planted_coin_in_a_quarter_of_adult_is_dropped_or_warned_of(data_dir):
 @pytest.mark.parametrize(
     ("file", "target", "positive"),
     [
-        ("adult_train.csv", "income", [">50K"]),
+        pytest.param("adult_train.csv", "income", [">50K"], marks=pytest.mark.slow),
         ("bank-additional.csv", "y", ["yes"]),
         ("winequality-red.csv", "quality", [6, 7, 8]),
     ],

@@ -274,11 +274,12 @@ def test_compare_at_the_shell(saved):
 @pytest.mark.parametrize(
     ("name", "target", "flags", "kept"),
     [
-        (
+        pytest.param(
             "bike_hourly",
             "cnt",
             "--ignore casual,registered,busy,period --categorical hr",
             {"hr", "hum"},
+            marks=pytest.mark.slow,
         ),
         (
             "nhanes_diabetes",

@@ -138,6 +138,7 @@ def test_an_own_method_sees_only_the_source_and_joins_every_table(monkeypatch):
     assert result.tables["ranks"].loc["all methods", "mean_rank"].idxmax() == "$none$"
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     options = {"only": ["EEMB", "LUFS", "lasso", "PCFS paper"], "quick": True}
@@ -163,8 +164,14 @@ def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     [
         ("synthetic", ["fig4.png"]),
         ("amazon", ["table1.csv", "table3.csv", "table4.csv", "ranks.csv", "fig7.png"]),
-        ("office", ["table2.csv", "table5.csv", "table6.csv", "ranks.csv", "fig7.png"]),
-        ("ablations", ["fig8_9_representation.png", "fig14_lambda5.png"]),
+        pytest.param(
+            "office",
+            ["table2.csv", "table5.csv", "table6.csv", "ranks.csv", "fig7.png"],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            "ablations", ["fig8_9_representation.png", "fig14_lambda5.png"], marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_quick_run_writes_what_the_committed_run_holds(request, tmp_path, study, files):

@@ -217,4 +217,4 @@ def test_a_map_in_which_no_cell_stands_out_is_not_painted():
 
     found = occlusion_map(two_signs, pictures, 4, target=1)
     assert found.pns.max() == 0.025 and not found.stands_out.any()
-    assert found.plot().figure.axes[-1].get_ylim() == (0, 1)  # the colour bar
+    assert found.plot().child_axes[0].get_ylim() == (0, 1)  # the colour bar

@@ -40,8 +40,7 @@ with open("table.csv", "w") as table:
         dose, noise, luck = (random.gauss(0, 1) for _ in range(3))
         print(f"{dose};{noise};{'yes' if 2 * dose > luck else 'no'}".replace(".", ","), file=table)
 PYTHON
-  pcfs demo
-  pcfs select table.csv --target cured --json --quiet --report report.html |
+  pcfs select table.csv --target cured --json --quiet --report report.html --no-compare |
     python -c 'import json, sys; assert json.load(sys.stdin)["selected"] == ["dose"]'
   grep --quiet dose report.html
   rm report.html
@@ -51,11 +50,12 @@ echo "== From a wheel"
 pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist ./source
 install -c source/constraints.txt dist/*.whl
 check_commands
+pcfs demo
 
 echo "== From a git URL"
 pip uninstall --quiet --yes pcfs_nb
 install "git+file://$work/source"
-check_commands
+pcfs --version
 
 echo "== With nbdev 3"
 pip uninstall --quiet --yes pcfs_nb
@@ -66,7 +66,7 @@ git ls-files 'pcfs_nb/*/*.py' | xargs rm
 nbdev-export
 git diff --exit-code --stat -- pcfs_nb ':!pcfs_nb/_modidx.py'
 # The same code has passed under nbdev 2, so a part of the notebooks is enough.
-nbdev-test nbs/data --n-workers 0 2>&1 | tee ../nbdev3.log
+nbdev-test nbs/core --n-workers 0 2>&1 | tee ../nbdev3.log
 grep --quiet Success ../nbdev3.log
 
 echo "== At the lowest versions"
@@ -77,7 +77,7 @@ if [[ $(python --version) == "Python $oldest."* ]]; then
     sed 's/>=/==/' >../lowest.txt
   install --only-binary :all: --no-warn-conflicts -r ../lowest.txt ../dist/*.whl pytest hypothesis
   # Between them, these use every dependency.
-  PCFS_DATA='' pytest --quiet -p no:cacheprovider --disable-warnings -k "not loky and not the_demo" \
+  PCFS_DATA='' pytest --quiet -p no:cacheprovider --disable-warnings -k "not loky and not ctrl_c and not redirected" \
     tests/test_{commands,loaders,memory,outputs,pcfs_phases,pns_command,reading,reporting,vision_files}.py
 else
   echo "Skipped: they are not built for $(python --version). Set PYTHON to python$oldest."

@@ -174,7 +174,8 @@ def population_doubts(selection: Selection | None, names: pd.Index) -> Iterator[
         )
     if others := [repr(name) for name in unused if name not in weight_like[:1]]:
         yield (
-            f"The population has column(s) that X lacks, which were not used: {some(others)}. If "
+            "The population has column(s) that the sample lacks, which were not used: "
+            f"{some(others)}. If "
             "one holds its weights or labels, name it (weights=, labels=; --population-weight, "
             "--population-labels). Otherwise leave it out."
         )
