@@ -32,7 +32,7 @@ def script(page, *, commands=False):
     """The page's unfolded cells in order, and perhaps its commands."""
     text = re.sub(r"(?s)<details.*?</details>", "", page.read_text(encoding="utf-8"))
     parts = []
-    for kind, block in re.findall(r'(?s)<pre class="sourceCode ([^"]*)">(.*?)</pre>', text):
+    for kind, block in re.findall(r'(?s)<div class="sourceCode([^"]*)".*?(<pre.*?</pre>)', text):
         code = html.unescape(re.sub("<[^>]*>", "", block))
         if "cell-code" in kind:
             parts.append(code)

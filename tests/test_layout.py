@@ -93,7 +93,7 @@ def test_searching_for_a_name_opens_its_definition(tab, site, anchor):
     tab.fill(".aa-Input", name)
     tab.locator(".aa-Item a").first.click()
     tab.wait_for_url(f"**/*#{anchor}")
-    target = tab.locator(".api:target, .api :target")
+    target = tab.locator(".api:target > h3, .api :target")
     assert target.inner_text().split()[0] == name
     tab.wait_for_timeout(500)
     bar = tab.locator("#quarto-header").bounding_box()

@@ -60,7 +60,7 @@ def test_an_entry_far_down_is_linked_from_the_top():
 
 def test_a_private_module_shows_its_code_and_has_no_entry():
     text = "\n".join(page(CONSTANTS, PUBLIC, module="shapes._disc"))
-    assert "def area" in text and "code-fold" not in text and ".api" not in text
+    assert "def area" in text and "code-fold: true" not in text and ".api" not in text
 
 
 def test_statements_on_one_line_become_separate_equations():

@@ -55,8 +55,10 @@ def _search_without_code() -> None:
             blocks = re.findall(r"(?s)<pre\b.*?</pre>|<summary>.*?</summary>", source)
             texts = (html.unescape(re.sub("<[^>]*>", "", block)).strip() for block in blocks)
             code[page] = sorted(texts, key=len, reverse=True)
-        for text in code[page]:
-            record["text"] = record["text"].replace(html.escape(text, quote=False), "")
+        text = html.unescape(record["text"])
+        for block in code[page]:
+            text = text.replace(block, "")
+        record["text"] = html.escape(text, quote=False)
     names = site_api.search_records(site_api.definitions(ROOT), site_api.top_level(ROOT))
     path.write_text(json.dumps([*names, *records]), encoding="utf-8")
 

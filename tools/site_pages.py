@@ -33,9 +33,11 @@ def _is_imports(cell: Any) -> bool:
     return bool(kinds) and (kinds[0] if _is_exported(cell) else all(kinds))
 
 
-def _fold(cell: Any, summary: str) -> None:
+def _fold(cell: Any, summary: str, *, shut: bool = True) -> None:
     code = re.sub(r"(?m)^#\| *code-(fold|summary):.*\n", "", cell.source)
-    cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{code}'
+    cell.source = (
+        f'#| code-fold: {"true" if shut else "show"}\n#| code-summary: "{summary}"\n{code}'
+    )
 
 
 def _is_example(cell: Any) -> bool:
@@ -69,7 +71,7 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
     """Put the public definitions first, and return them.
 
     Each gets an API entry, above the run of imports and helpers that leads to it. Its source is
-    folded, and so is all private code that comes before it. Unless the only entry already opens
+    folded, and so is the page's private code. Unless the only entry already opens
     the page, a list of them does.
     """
     first, *cells = notebook.cells
@@ -81,7 +83,7 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
 
     shown: list[Any] = []
     run: list[Any] = []
-    for number, (cell, definitions) in enumerate(zip(cells, public, strict=True)):
+    for cell, definitions in zip(cells, public, strict=True):
         if not _is_exported(cell):
             shown, run = [*shown, *run, cell], []
             continue
@@ -92,8 +94,8 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
             shown, run = [*shown, *(_markdown(entry(each)) for each in definitions), *run], []
         elif _is_imports(cell):
             _fold(cell, f"Imports of `{module}`")
-        elif any(public[number:]):
-            _fold(cell, f"Private: {names}" if names else "Private code")
+        else:
+            _fold(cell, f"Private: {names}" if names else "Private code", shut=any(public))
 
     found = [definition for definitions in public for definition in definitions]
     opens_the_page = len(found) == 1 and shown[0].source.startswith("::: {.api}")

@@ -62,8 +62,11 @@ def find_alternatives(
         own = effects.owner == j
         statistics, overlaps = _in_place_of(effects, own, fixed & ~own, others)
         bends = sum(alone.get(k, 0) for k, columns in shapes.items() if j in columns)
-        logs = np.where(overlaps > _RELATED, statistics + bends * overlaps**2, -np.inf)
-        order = np.argsort(-(chances := special.softmax(logs / 2))[1:])
+        prior = np.append(0, 2 * np.log(2 * overlaps[1:].clip(_RELATED)))
+        logs = np.where(
+            overlaps > _RELATED, (statistics + bends * overlaps**2) / 2 + prior, -np.inf
+        )
+        order = np.argsort(-(chances := special.softmax(logs))[1:])
         outside = 1 - chances[0] - np.append(0, chances[1:][order].cumsum())
         found[j] = others[order[: (outside > risk / len(tested)).sum()]].tolist()
     return found

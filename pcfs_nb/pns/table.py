@@ -110,10 +110,6 @@ def pns_table(
 
         `attrs["warnings"]` has the reasons for doubt that were warned of, and
         `attrs["population"]` what a correction assumes.
-
-    Examples
-    --------
-    >>> pns_table(customers, converted, ["plan == gold", "age >= 65"])  # doctest: +SKIP
     """
     tail, table = _tail(confidence), as_table(X)
     check_model(model, weighted=sample_weight is not None or population is not None)

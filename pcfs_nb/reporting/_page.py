@@ -94,7 +94,8 @@ h1 { font-size: 1.5rem; line-height: 1.2; margin: 0 }
 h2 { font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #d5dae0; break-after: avoid }
 .answer, .figures { display: grid; gap: .6rem 1.5rem; grid-template-columns: 1fr 1fr }
 .answer > *, .figures > * { min-width: 0; break-inside: avoid }
-.answer > div { display: grid; gap: .6rem; align-content: start }
+.answer > div { display: grid; grid-template-columns: minmax(0, 1fr);
+  gap: .6rem; align-content: start }
 summary { cursor: pointer; margin-top: .7rem; font-weight: 600; font-size: 1.05rem }
 .answer section { border-left: 4px solid #9aa3ad; padding-left: .7rem; font-size: .94rem }
 .answer > section { border-color: #0072b2 }

@@ -94,8 +94,8 @@ def _alternatives(
         {j: problem.shapes[j].columns for j in passed},
         table.index[table["passes"]].tolist(),
     )
-    # Luck alone spends about half of the error rate, and a neighbour may have the rest.
-    risk = 0.6 * float(table["limit"].iloc[0]) * len(table)
+    # Luck alone spends over half of the error rate, and the sets' own chances are optimistic.
+    risk = 0.2 * float(table["limit"].iloc[0]) * len(table)
     return find_alternatives(effects, kept, shapes, risk)
 
 # %% ../../nbs/selection/loop.ipynb #0ec7e8cb
