@@ -129,7 +129,7 @@ def test_another_unit_is_refused_and_no_is_not_yes():
     model = PCFSRegressor(random_state=0).fit(X, 5 * ticked + weight / 10 + rng.normal(size=500))
     yes, blank, no = model.predict(pd.DataFrame({"ticked": ["Yes", None, "no"], "weight": 70}))
     assert no == blank < yes - 4
-    with pytest.raises(InputError, match="'weight'.*'kg'.*'lb'"):
+    with pytest.raises(InputError, match=r"'weight'.*'kg'.*'lb'"):
         model.predict(pd.DataFrame({"ticked": ["yes"], "weight": ["154 lb"]}))
 
 

@@ -89,7 +89,9 @@ def test_standard_errors_are_those_of_a_survey_package(design, data_dir):
     rows = rows.assign(psu=rows.county + (rows.stype if "strata" in design else ""))
     theirs = {"strata": {"stratum": "stype"}, "groups": {"psu": "psu"}}
     described = svy.Design(wgt="w", **{k: v for each in design for k, v in theirs[each].items()})
-    columns = {name: rows[name].tolist() for name in "api00 y meals ell w stype psu".split()}
+    columns = {
+        name: rows[name].tolist() for name in ["api00", "y", "meals", "ell", "w", "stype", "psu"]
+    }
     survey = svy.Sample(polars.DataFrame(columns), described)
     about = {each: rows["stype" if each == "strata" else "psu"] for each in design}
     for label, family in ("api00", "gaussian"), ("y", "binomial"):

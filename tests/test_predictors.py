@@ -94,7 +94,7 @@ def test_an_unseen_level_or_gap_is_an_average_one(model):
 
 def test_a_missing_or_mistyped_column_is_named(model):
     X = clinic(5)[0]
-    with pytest.raises(InputError, match="lacks the column.* 'age'"):
+    with pytest.raises(InputError, match=r"lacks the column.* 'age'"):
         model.predict(X.drop(columns="age"))
     with pytest.raises(InputError, match=r"'age' holds numbers.*'old'"):
         model.predict(X.assign(age="old"))

@@ -237,7 +237,7 @@ def _stacked(table: Any, other: Any) -> pd.DataFrame:
     )
     return pd.concat(flags, ignore_index=True)
 
-
+# %% ../../nbs/bias/known.ipynb #e39357cb
 def read_population(population: Any, table: Any, encoded: Encoded, rows: Rows) -> Known:
     """`population` is a `Population`, or just its rows. `table` has the `rows` that count."""
     population = as_population(population)

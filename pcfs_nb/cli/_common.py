@@ -30,7 +30,10 @@ from ..core._files import TABLE_SUFFIXES, atomic_path, check_output, check_suffi
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
-    from pandas import DataFrame, Series
+    import pandas
+
+    DataFrame: TypeAlias = pandas.DataFrame
+    Series: TypeAlias = pandas.Series
 else:  # --help must not wait for pandas
     DataFrame = Series = Any
 

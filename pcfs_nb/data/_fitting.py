@@ -311,7 +311,7 @@ def _sorts_the_label(values: Any, labels: np.ndarray) -> bool:
         return False
     return int(np.count_nonzero(np.diff(labels[values.argsort()]))) < len(np.unique(labels))
 
-
+# %% ../../nbs/data/fitting.ipynb #9f03c235
 def encode_table(
     X: Any,
     *,

@@ -181,7 +181,7 @@ def _codes(terms: np.ndarray) -> np.ndarray:
 def _entropy(codes: np.ndarray) -> float:
     return float(special.entr(np.bincount(codes) / len(codes)).sum())
 
-
+# %% ../../nbs/model/search.ipynb #eb18adce
 class _Search:
     def __init__(
         self, problem: Problem, level: float, n_columns: int, distorted: Mapping[int, float]

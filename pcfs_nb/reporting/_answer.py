@@ -74,7 +74,7 @@ class Fit:
             return self.label
         first, *others = map(self.written, classes)
         if len(others) == 1:
-            return f"{self.label} = {others[0]}"
+            return f"{self.label} = {others[0]}".removeprefix("the label = ")
         if self.selector.task_ == "ordinal":
             return f"one grade higher in {self.label} ({first} to {others[-1]})"
         return f"each class of {self.label} against {first}"

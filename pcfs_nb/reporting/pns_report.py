@@ -30,7 +30,7 @@ from ..pns.filter import PNSFilter
 from ._page import Answer, Block, write_page
 from ._profile import Profile, data_blocks, data_doubts, read_profile
 from ._text import counted, listed, plot_label
-from .plots import _DROPPED, _KEPT, _axes, _figure, _forests, _legend_above
+from .plots import _DROPPED, _KEPT, _axes, _figure, _forests, _legend_above, _theme
 
 # %% ../../nbs/reporting/pns_report.ipynb #c6b5d09f
 _TITLES = {"pn": "necessary (PN)", "ps": "sufficient (PS)", "pns": "both (PNS)"}
@@ -87,7 +87,8 @@ def plot_bounds(
         raise InputError(f"max_rows={max_rows} leaves nothing to draw. Give 1 or more.")
     table = (every := _rows(result)).head(max_rows)
     if axes is None:
-        axes = plt.subplots(1, 3, figsize=(9, 1.1 + 0.3 * len(table)), layout="constrained")[1]
+        with _theme():
+            axes = plt.subplots(1, 3, figsize=(9, 1.1 + 0.3 * len(table)), layout="constrained")[1]
     if np.shape(np.asarray(axes, dtype=object)) != (3,):
         raise InputError("axes must be three Axes, as plt.subplots(1, 3) gives.")
     rows, colours = np.arange(len(table)), table["colour"].tolist()

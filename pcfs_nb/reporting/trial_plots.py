@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from ..core.errors import InputError
 from ._text import plot_label
-from .plots import _legend_above
+from .plots import _legend_above, _theme
 from ..vision.results import Trial
 
 # %% ../../nbs/reporting/trial_plots.ipynb #9eaece3d
@@ -37,7 +37,8 @@ def plot_intervals(trial: Trial, *, measure: str = "pns", ax: Axes | None = None
         raise InputError(f"measure must be 'pn', 'ps' or 'pns', not {measure!r}.")
     table = trial.to_frame()
     rows = np.arange(len(table))
-    ax = ax or plt.subplots(figsize=(6.5, 1.2 + 0.45 * len(table)), layout="constrained")[1]
+    with _theme():
+        ax = ax or plt.subplots(figsize=(6.5, 1.2 + 0.45 * len(table)), layout="constrained")[1]
     lower, upper = table[f"{measure}_lower"].fillna(0), table[f"{measure}_upper"].fillna(0)
     ax.barh(rows, upper - lower, 0.7, lower, color="0.9", label="the paper's bounds")
     marks = [(measure, f"counted, {100 * trial.confidence:g}% interval", "o", "C0", 0.0)]

@@ -81,7 +81,7 @@ def relations(
         else:
             yield j, f"its link to the label is accounted for by {shown}"
 
-
+# %% ../../nbs/selection/wording.ipynb #38f80f01
 def evidence(
     columns: list[Column],
     verdicts: pd.DataFrame,
@@ -234,7 +234,7 @@ def leak_doubts(names: pd.Index, leaks: Mapping[int, Leak]) -> Iterator[str]:
             "from it, hides the real causes. If so, leave it out (--ignore) and fit again."
         )
 
-
+# %% ../../nbs/selection/wording.ipynb #dee67d30
 def data_doubts(rows: Rows, repeats: Repeats | None) -> Iterator[str]:
     yield from rows.doubts
     if repeats is not None:

@@ -6,7 +6,6 @@
 __all__ = ['fit_autoencoder']
 
 # %% ../../nbs/selection/autoencoder.ipynb #6f99a044
-import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
