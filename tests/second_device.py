@@ -56,7 +56,7 @@ def run(operation, args, kwargs):
     with torch._C.DisableTorchFunction():
         result = operation(*given, **named | ({} if target is None else {"device": HOST}))
     if name.endswith("_") and operation._schema.is_mutable:
-        return args[0]
+        return args[0] if operation._schema.returns else None
     stays = remote if target is None else target == DEVICE
     return tree_map_only(torch.Tensor, Remote, result) if stays else result
 

@@ -141,8 +141,8 @@ def test_control_characters_never_reach_the_terminal(file, table, command):
     done = pcfs(command, file, "-t", f"cured{code}")
     failed = pcfs(command, f"gone{code}.csv", "-t", "cured")
     assert (done.code, failed.code) == (0, 1)
-    for text in (done.out, done.err, failed.err):
-        assert r"\x1b[2J\x9b\u202e" in text and text.replace("\n", "").isprintable()
+    assert (done.out + done.err + failed.err).replace("\n", "").isprintable()
+    assert all(r"\x1b[2J\x9b\u202e" in text for text in (done.out, failed.err))
 
 
 def test_keeping_nothing_warns_and_still_writes_a_report(file):

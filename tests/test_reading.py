@@ -401,7 +401,8 @@ def test_amounts_that_cannot_be_read_rightly_are_refused(cells):
 
 def test_a_currency_code_is_a_unit_and_genotypes_keep_their_case():
     assert read(column(["EUR 3595.20", "EUR 12.50"]))["x"].tolist() == [3595.2, 12.5]
-    assert read(column(["Aa", "AA"] * 6))["x"].tolist() == ["Aa", "AA"] * 6
+    with pytest.warns(PCFSWarning, match="read as different categories"):
+        assert read(column(["Aa", "AA"] * 6))["x"].tolist() == ["Aa", "AA"] * 6
 
 
 def test_a_label_that_looks_missing_is_dropped_or_named():

@@ -8,6 +8,7 @@ __all__ = ['Slopes', 'check_environments']
 # %% ../../nbs/bias/environments.ipynb #a6be49d5
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,21 +16,16 @@ import torch
 from scipy import optimize, special
 
 from .findings import Findings
+from ..model._newton import newton
 from ..model._sample import Sample, gram, some_rows
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/environments.ipynb #71c0c0f7
+# %% ../../nbs/bias/environments.ipynb #76d5b15f
 _PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on standardised terms
 _SHAPE = 2**40  # an owner that is no column
 
 
-def _comparable(by_site: np.ndarray) -> float:
-    """An effect's evidence, as far as sites can check it: all if shared evenly, none if in one."""
-    total = max(by_site.sum(), 1e-12)
-    return float((total - by_site @ by_site / total) / (1 - 1 / len(by_site) or 1))
-
-
-class Slopes:
+class _SiteFit:
     """A fit to the sample's `columns`. Parameters run term by term, with the intercept last.
 
     `shapes` are the columns and terms of curves and pairs, which all environments share.
@@ -57,18 +53,22 @@ class Slopes:
         self.prior = np.diag(np.where(self.owner[self.free] < 0, _INTERCEPT_PRIOR, _PRIOR))
         # The first row is θ, and the others are the δ's.
         self.point = np.zeros((len(self.members) + 1, len(self.owner))) if start is None else start
-        for _ in range(30):
-            if self._step() < 0.05:
-                break
-        self._measure()
+        self.shared_prior = _SHARED_PRIOR * (self.owner >= 0) + 1e-6
+        for _ in range(1 if sample.family.exact_variance else 3):
+            self._weigh()
+            self.point = newton(self._evaluate, self.point.ravel(), 0.05)[0].reshape(
+                self.point.shape
+            )
+        self._weigh()
+        self._evaluate(self.point.ravel())
 
-    def freeing(self, column: int) -> "Slopes":
-        return Slopes(
+    def freeing(self, column: int) -> Self:
+        return type(self)(
             self.sample, self.codes, self.shapes, self.columns, (*self.freed, column), self.point
         )
 
-    def without(self, columns: Collection[int]) -> "Slopes":
-        return Slopes(
+    def without(self, columns: Collection[int]) -> Self:
+        return type(self)(
             self.sample,
             self.codes,
             self.shapes,
@@ -81,57 +81,46 @@ class Slopes:
             scores[rows] = self.z[rows] @ (point[0] + own).reshape(self.z.shape[1], -1)
         return scores
 
-    def _measure(self) -> None:
-        sample, self.scores = self.sample, self._scores(self.point)
-        mean, self.curvature = sample.moments(self.scores)
-        self.residuals, self.w = sample.targets - mean, sample.w
+    def _weigh(self) -> None:
+        sample, self.w = self.sample, self.sample.w
         if not sample.family.exact_variance:
-            pooled = sample.dispersion(self.scores)
+            mean, curvature = sample.moments(scores := self._scores(self.point))
             squares, expected = (
                 np.bincount(self.codes, sample.w * each)
-                for each in ((self.residuals**2).sum(1), self.curvature.trace(axis1=1, axis2=2))
+                for each in (((sample.targets - mean) ** 2).sum(1), curvature.trace(0, 1, 2))
             )
-            self.w = (
-                sample.w / ((squares + 20 * pooled) / (expected + 20))[self.codes]
-            )  # shrunk by 20 rows
+            noise = (squares + 20 * sample.dispersion(scores)) / (expected + 20)  # 20 pooled rows
+            self.w = sample.w / noise[self.codes]
+
+    def _evaluate(self, flat: np.ndarray) -> tuple[float, np.ndarray, Any]:
+        point, free = flat.reshape(self.point.shape), self.free
+        self.scores, pull = self._scores(point), np.zeros_like(point)
+        mean, self.curvature = self.sample.moments(self.scores)
+        self.residuals = self.sample.targets - mean
         pulls, curvature = self.w[:, None] * self.residuals, self.w[:, None, None] * self.curvature
         self.g = np.stack([(self.z[rows].T @ pulls[rows]).ravel() for rows in self.members])
         self.h = np.stack([gram(self.z[rows], curvature[rows]) for rows in self.members])
         self.inverse = np.linalg.inv(self.h[:, self.free][:, :, self.free] + self.prior)
         self.carry = self.inverse @ self.h[:, self.free]
+        pull[0], pull[1:, free] = self.shared_prior * point[0], point[1:, free] @ self.prior
+        value = self.w @ self.sample.losses(self.scores) + pull.ravel() @ flat / 2
+        pull[0] -= self.g.sum(0)
+        pull[1:, free] -= self.g[:, free]
+        return value, pull.ravel(), self._solve
 
-    def _step(self) -> float:
-        """One Newton step, with the δ's eliminated. Returns the gain that it promised."""
-        self._measure()
-        free, shared_prior = self.free, _SHARED_PRIOR * (self.owner >= 0) + 1e-6
-
-        def value(point: np.ndarray) -> float:
-            own = point[1:, free]
-            return (
-                self.w @ self.sample.losses(self._scores(point))
-                + ((own @ self.prior * own).sum() + shared_prior @ point[0] ** 2) / 2
-            )
-
-        own, shared = (
-            self.g[:, free] - self.point[1:, free] @ self.prior,
-            self.g.sum(0) - shared_prior * self.point[0],
+    def _solve(self, flat: np.ndarray) -> np.ndarray:
+        """Newton's step, with the δ's eliminated."""
+        gradient, step = flat.reshape(self.point.shape), np.zeros_like(self.point)
+        own = gradient[1:, self.free]
+        reduced = (self.h - self.h[:, :, self.free] @ self.carry).sum(0) + np.diag(
+            self.shared_prior
         )
-        reduced = (self.h - self.h[:, :, free] @ self.carry).sum(0) + np.diag(shared_prior)
-        step = np.zeros_like(self.point)
-        step[0] = np.linalg.solve(reduced, shared - np.einsum("ef,efm->m", own, self.carry))
-        step[1:, free] = (self.inverse @ own[..., None])[..., 0] - self.carry @ step[0]
-        before = value(self.point)
-        length = next(
-            (t for t in 0.5 ** np.arange(12) if value(self.point + t * step) <= before), 0
-        )
-        self.point = self.point + length * step
-        return length and float(shared @ step[0] + (own * step[1:, free]).sum())
+        step[0] = np.linalg.solve(reduced, gradient[0] - np.einsum("ef,efm->m", own, self.carry))
+        step[1:, self.free] = (self.inverse @ own[..., None])[..., 0] - self.carry @ step[0]
+        return step.ravel()
 
-    def intercepts(self) -> np.ndarray:
-        """Each environment's, around their mean over the rows."""
-        own = self.point[1:, self.owner < 0]
-        return own - own[self.codes].mean(0)
-
+# %% ../../nbs/bias/environments.ipynb #7969ae63
+class _SiteScores(_SiteFit):
     def _own(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each environment's score and information for these parameters, beyond the free ones."""
         return self.g[:, at], self.h[:, at][:, :, at] - self.h[:, at][:, :, self.free] @ self.carry[
@@ -204,6 +193,21 @@ class Slopes:
                 )
                 yield (u @ scores)[None], np.tensordot(u**2, information, 1)[None]
 
+# %% ../../nbs/bias/environments.ipynb #d1ed7bf4
+def _comparable(by_site: np.ndarray) -> float:
+    """An effect's evidence, as far as sites can check it: all if shared evenly, none if in one."""
+    total = max(by_site.sum(), 1e-12)
+    return float((total - by_site @ by_site / total) / (1 - 1 / len(by_site) or 1))
+
+
+class Slopes(_SiteScores):
+    """The fit, with its tests and estimates."""
+
+    def intercepts(self) -> np.ndarray:
+        """Each environment's, around their mean over the rows."""
+        own = self.point[1:, self.owner < 0]
+        return own - own[self.codes].mean(0)
+
     def common_factor(self) -> dict[str, float]:
         """The test of one factor on all shared effects, free in each environment."""
         theta = self.point[0] * ~np.isin(self.owner, [-1, *self.freed])
@@ -272,40 +276,39 @@ class Slopes:
         shape = len(effects), -1, self.sample.n_scores
         return effects.reshape(shape), variances.reshape(shape)
 
-    def report(self, freed: Collection[int]) -> pd.DataFrame:
-        """Each term's slope in each environment, with the other columns' slopes as fitted.
+# %% ../../nbs/bias/environments.ipynb #7ca1d6d4
+def _report(fit: Slopes, freed: Collection[int]) -> pd.DataFrame:
+    """Each term's slope in each environment, with the other columns' slopes as fitted.
 
-        It is exact for `freed` columns, and one Newton step from the shared slope for the rest.
-        """
-        fit, parts, k = self, [], self.sample.n_scores
-        for column in freed:
-            fit = fit.freeing(column)
-        varies = np.stack([np.ptp(fit.z[rows], axis=0) > 0 for rows in fit.members])
-        for column in fit.columns:
-            at = np.flatnonzero(fit.owner == column)
-            if column in freed:
-                effects, variances = (
-                    each.reshape(len(each), -1) for each in fit.by_environment([column])
-                )
-            else:
-                scores, information = fit._own(at)
-                inverse = np.linalg.inv(information + _PRIOR * np.eye(len(at)))
-                effects = fit.point[0, at] + (inverse @ scores[..., None])[..., 0]
-                variances = fit._inflation(at) * inverse.diagonal(axis1=1, axis2=2)
-            environment, place = np.indices(effects.shape).reshape(2, -1)
-            term, spread = (
-                self.sample.term_positions[at[place] // k],
-                self.sample.spread[at[place] // k],
+    It is exact for `freed` columns, and one Newton step from the shared slope for the rest.
+    """
+    parts, k = [], fit.sample.n_scores
+    for column in freed:
+        fit = fit.freeing(column)
+    varies = np.stack([np.ptp(fit.z[rows], axis=0) > 0 for rows in fit.members])
+    for column in fit.columns:
+        at = np.flatnonzero(fit.owner == column)
+        if column in freed:
+            effects, variances = (
+                each.reshape(len(each), -1) for each in fit.by_environment([column])
             )
-            fields = {"environment": environment, "term": term, "score": place % k}
-            numbers = {
-                "coefficient": np.where(varies[:, at // k], effects, np.nan).ravel(),
-                "error": variances.ravel() ** 0.5,
-            }
-            parts.append(
-                pd.DataFrame(fields | {name: each / spread for name, each in numbers.items()})
-            )
-        return pd.concat(parts, ignore_index=True)
+        else:
+            scores, information = fit._own(at)
+            inverse = np.linalg.inv(information + _PRIOR * np.eye(len(at)))
+            effects = fit.point[0, at] + (inverse @ scores[..., None])[..., 0]
+            variances = fit._inflation(at) * inverse.diagonal(axis1=1, axis2=2)
+        environment, place = np.indices(effects.shape).reshape(2, -1)
+        term, spread = (
+            fit.sample.term_positions[at[place] // k],
+            fit.sample.spread[at[place] // k],
+        )
+        fields = {"environment": environment, "term": term, "score": place % k}
+        numbers = {
+            "coefficient": np.where(varies[:, at // k], effects, np.nan).ravel(),
+            "error": variances.ravel() ** 0.5,
+        }
+        parts.append(pd.DataFrame(fields | {name: each / spread for name, each in numbers.items()}))
+    return pd.concat(parts, ignore_index=True)
 
 # %% ../../nbs/bias/environments.ipynb #896d9e40
 _LEVEL, _MATERIAL, _MAX_FREED = 0.01, 0.004, 5
@@ -475,5 +478,5 @@ def check_environments(
         offset=None if offset is None else sample.full_scores(offset),
         offset_variance=variance,
         nuisance=sample.full_scores(slopes.intercepts()[codes]),
-        details=start.report(slopes.freed),
+        details=_report(start, slopes.freed),
     )

@@ -10,7 +10,7 @@ __all__ = ['MAX_PARAMETERS', 'newton', 'Regression', 'regress', 'fits_plainly', 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,14 +42,17 @@ MAX_PARAMETERS = 600  # a step costs the rows times the square of this
 
 
 def newton(
-    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]],
+    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray, Any]],
     point: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, bool]:
-    """Minimise a summed loss. `evaluate` gives its value, gradient and curvature."""
+    """Minimise a summed loss. `evaluate` gives its value, gradient and curvature.
+
+    A curvature with a structure may be given as a function that solves with it.
+    """
     value, gradient, hessian = evaluate(point)
     for _ in range(100):
-        step = np.linalg.solve(hessian, gradient)
+        step = hessian(gradient) if callable(hessian) else np.linalg.solve(hessian, gradient)
         gain = gradient @ step  # the squared distance left, in standard errors
         if gain < tolerance:
             return point - step, True
@@ -96,6 +99,27 @@ def _typical_weight(problem: Problem) -> float:
     return float(own.sum() / (residuals / problem.weights).nansum())
 
 # %% ../../nbs/model/newton.ipynb #0cf056cb
+def _is_costly(design: Design) -> bool:
+    """Whether one of Newton's steps takes over 10⁸ multiplications."""
+    return design.problem.x.n_rows * (design.width * design.problem.family.n_scores) ** 2 > 10**8
+
+
+class _Slopes:
+    """`Local.slopes`, with the costly H kept until the rows' curvature has changed by a fifth."""
+
+    variance: torch.Tensor | None = None
+    hessian: np.ndarray
+
+    def __call__(self, local: Local) -> tuple[np.ndarray, np.ndarray]:
+        problem, before = local.design.problem, self.variance
+        variance = problem.family.variance(problem.family.mean(local.scores))
+        variance = variance * problem.weights[:, None]
+        if before is not None and (variance - before).abs().sum() < 0.2 * variance.sum():
+            return local.gradient(), self.hessian
+        self.variance, (gradient, self.hessian) = variance, local.slopes()
+        return gradient, self.hessian
+
+
 class Regression(NamedTuple):
     """A solution, score by score with each intercept last, and the loss near it."""
 
@@ -112,7 +136,6 @@ def regress(
     firth: bool = False,
     tie: np.ndarray | None = None,
     tolerance: float | None = None,
-    slopes: Callable[[Local], tuple[np.ndarray, np.ndarray]] = Local.slopes,
 ) -> Regression:
     """Minimise the summed loss + Σ stiffness × θ² / 2. With `tie`, the parameters are `tie @ θ`.
 
@@ -120,6 +143,9 @@ def regress(
     """
     problem, stiffness = design.problem, np.broadcast_to(stiffness, len(start))
     held = problem.family.n_scores - len(start if tie is None else tie) // design.width
+    tolerance = tolerance or design.tolerance
+    rough = tolerance >= 1 or (tolerance >= 0.01 and _is_costly(design))
+    slopes = _Slopes() if rough and not firth else Local.slopes
     strength, values = _typical_weight(problem) / 2 if firth else 0, list[float]()
 
     def near(point: np.ndarray) -> Local:
@@ -141,7 +167,7 @@ def regress(
             hessian = hessian + (2 * strength * added if tie is None else 0)
         return value, (gradient if tie is None else gradient @ tie) + stiffness * point, hessian
 
-    point, converged = newton(evaluate, start, tolerance or design.tolerance)
+    point, converged = newton(evaluate, start, tolerance)
     return Regression(point, near(point), converged)
 
 # %% ../../nbs/model/newton.ipynb #704884d1
@@ -167,9 +193,6 @@ def _grade_tie(n_steps: int, width: int) -> np.ndarray:
     return np.c_[slopes, np.kron(np.eye(n_steps), np.eye(width)[:, -1:])]
 
 
-_COSTLY = 10**8  # multiplications in one of Newton's steps
-
-
 class PlainFit(NamedTuple):
     point: np.ndarray
     local: Local
@@ -191,7 +214,7 @@ def plain_fit(problem: Problem, *, textbook: bool = False) -> PlainFit:
     if whole is not problem:
         tie = _grade_tie(whole.family.n_scores - 1, design.width)
         start = np.linalg.lstsq(tie, start, rcond=None)[0]
-    if whole is problem and problem.x.n_rows * design.width**2 > _COSTLY:
+    if whole is problem and _is_costly(design):
         # Gradient steps cost little, and go most of the way.
         rough = design.scale(Loss(problem).solve(0.0, tolerance=1e-3, max_iter=30)).T
         start = (rough[held:] - rough[:held].sum(0)).ravel()
@@ -238,22 +261,6 @@ def plain_effects(problem: Problem, *, textbook: bool = False) -> Effects:
     )
 
 # %% ../../nbs/model/newton.ipynb #9e25ca99
-class _Slopes:
-    """`Local.slopes`, with the costly H kept until the rows' curvature has changed by a fifth."""
-
-    variance: torch.Tensor | None = None
-    hessian: np.ndarray
-
-    def __call__(self, local: Local) -> tuple[np.ndarray, np.ndarray]:
-        problem, before = local.design.problem, self.variance
-        variance = problem.family.variance(problem.family.mean(local.scores))
-        variance = variance * problem.weights[:, None]
-        if before is not None and (variance - before).abs().sum() < 0.2 * variance.sum():
-            return local.gradient(), self.hessian
-        self.variance, (gradient, self.hessian) = variance, local.slopes()
-        return gradient, self.hessian
-
-
 def ridge_solver(
     problem: Problem, relative: np.ndarray | float = 1.0, *, rough: bool = False
 ) -> Solver:
@@ -266,7 +273,6 @@ def ridge_solver(
     design = Design(problem)
     units = np.tile(np.append(problem.size * relative / design.spread**2, 0), n_scores)
 
-    slopes = _Slopes() if rough else Local.slopes
     tolerance = 1.0 if rough else design.tolerance * (1e-7 if design.precise else 1)
     if problem.subjects is not None:  # a subject's further rows add loss, and no precision
         tolerance *= problem.size / problem.n_subjects
@@ -276,7 +282,7 @@ def ridge_solver(
             design.scale(start or null_fit(problem)),
             strength * units + _faint_prior(design),
         )
-        found = regress(design, theta.T.ravel(), stiffness, tolerance=tolerance, slopes=slopes)
+        found = regress(design, theta.T.ravel(), stiffness, tolerance=tolerance)
         return design.unscale(found.point.reshape(n_scores, -1).T, found.converged)
 
     return solve

@@ -237,10 +237,11 @@ class _Search:
         """Sets of rows that agree in these columns, and in those that go with them most."""
         cells = _codes(np.hstack([self.terms(j) for j in columns]))
         others = {j: codes for j, codes in self.levels.items() if j not in columns}
-        alone = {j: _entropy(codes) for j, codes in others.items()}
+        at = self.problem._order[:: max(len(cells) // (20 * _CELLS), 1)]  # enough to choose by
+        alone = {j: _entropy(codes[at]) for j, codes in others.items()}
         while others and cells.max() < _CELLS:
-            width = cells.max() + 1
-            best = min(others, key=lambda j: _entropy(others[j] * width + cells) - alone[j])
+            width, some = cells.max() + 1, cells[at]
+            best = min(others, key=lambda j: _entropy(others[j][at] * width + some) - alone[j])
             cells = pd.factorize(others.pop(best) * width + cells)[0]
         return cells
 

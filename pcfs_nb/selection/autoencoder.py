@@ -47,8 +47,8 @@ def _loss(
 
 # %% ../../nbs/selection/autoencoder.ipynb #e1097280
 def _train(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tensor) -> Tensor:
-    state: Any = [torch.zeros_like(flat)], [torch.zeros_like(flat)], [], [torch.zeros(())]
-    settings: dict[str, Any] = {"lr": 0.05, "beta1": 0.9, "beta2": 0.99, "eps": 1e-8}
+    state: Any = [torch.zeros_like(flat)], [torch.zeros_like(flat)], [], [flat.new_zeros(())]
+    settings: dict[str, Any] = {"lr": 0.05, "beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "fused": True}
     for batch in batches:
         with torch.enable_grad():
             variable = flat.detach().requires_grad_()
