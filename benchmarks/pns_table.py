@@ -100,8 +100,7 @@ def truth(world):
             f"{name}_covered_raw": np.mean((raw[low] <= true) & (true <= raw[high])),
         }
     least = ours[["comparable_with", "comparable_without"]].min(axis=1)
-    claims = ours["sentence"].str.contains("at least")
-    return found | {"poor_overlap": np.mean(least < 0.9), "claims": claims.mean()}
+    return found | {"poor_overlap": np.mean(least < 0.9)}
 
 
 if __name__ == "__main__":

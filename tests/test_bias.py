@@ -140,6 +140,7 @@ def test_one_table_convicts_on_sparse_graphs_and_clears_their_causes():
 
 
 @pytest.mark.filterwarnings("ignore:.*could not decide")
+@pytest.mark.slow
 def test_correlated_causes_are_seldom_convicted():
     convicted = 0
     for seed in range(30):

@@ -28,6 +28,7 @@ def test_frequencies_and_intervals(table):
     assert table[0]["row"].tolist() == list(range(1200))
 
 
+@pytest.mark.slow
 def test_dask_cluster_gives_the_serial_result_on_one_thread_a_job(table):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 
