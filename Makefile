@@ -75,7 +75,7 @@ $(VENV)/.dev: $(SPECS) | $(VENV)/bin/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.bench: $(VENV)/.dev
-	$(INSTALL) skglm ppi-python plotly session-info
+	$(INSTALL) skglm glum ppi-python plotly session-info
 	@# balance asks for a scikit-learn older than ours, and runs without it.
 	$(INSTALL) --no-deps balance
 	@touch $@

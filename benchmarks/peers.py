@@ -37,6 +37,16 @@ def skglm(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     return SparseLogisticRegression(penalties[losses.argmin()]).fit(X, signs).coef_[0] != 0
 
 
+def glum(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+    """The same search by glum: five folds and ten penalties."""
+    from glum import GeneralizedLinearRegressorCV
+
+    model = GeneralizedLinearRegressorCV(
+        family="binomial", l1_ratio=1, n_alphas=10, cv=5, random_state=seed
+    )
+    return model.fit(np.asarray(X, dtype=float), y).coef_ != 0
+
+
 def boruta(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     """BorutaPy with the forest that its documentation recommends, on one core."""
     forest = RandomForestClassifier(max_depth=5, class_weight="balanced")

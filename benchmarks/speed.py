@@ -56,6 +56,14 @@ def thin(density: float, seed: int) -> Table:
     return X, y, column < 20, np.isin(column, [20, 21])
 
 
+def classes(k: int, seed: int) -> Table:
+    """10,000 × 40, of which ten columns cause the class."""
+    rng = np.random.default_rng(seed)
+    X, column = rng.normal(size=(10_000, 40)), np.arange(40)
+    scores = X[:, :10] @ rng.normal(0, 0.5, (10, k)) + rng.gumbel(size=(10_000, k))
+    return X, np.char.add("class ", scores.argmax(1).astype(str)), column < 10, None
+
+
 def books(seed: int) -> Table:
     return *load_amazon_review("books"), None, None
 
@@ -66,15 +74,19 @@ WORK: dict[str, Callable[[int], Table]] = {
     "2000 x 4000": partial(many, 2000, 4000),
     "20,000 x 40": partial(many, 20_000, 40),
     "200,000 x 40": partial(many, 200_000, 40),
+    "200,000 x 100": partial(many, 200_000, 100),
     "10,000 x 100": partial(many, 10_000, 100),
     "1,000,000 x 100": partial(many, 1_000_000, 100),
     "sparse, 1%": partial(thin, 0.01),
     "sparse, 4%": partial(thin, 0.04),
+    "5 classes": partial(classes, 5),
+    "50 classes": partial(classes, 50),
     "Amazon books": books,
 }
 PEERS = {
     "lasso": peers.lasso,
     "skglm": peers.skglm,
+    "glum": peers.glum,
     "Boruta": peers.boruta,
     "transcription": peers.transcription,
 }
@@ -119,13 +131,20 @@ def timed(function: Callable[[], np.ndarray]) -> tuple[np.ndarray, float, float]
 def measure(method: str, device: str, table: Table, seed: int) -> dict[str, float]:
     warnings.simplefilter("ignore")
     select = PEERS.get(method) or partial(pcfs, device=device, method=method)
-    if method in (*EVIDENCE, "lasso", "skglm"):  # the others run too long for loading to matter
+    if method in (
+        *EVIDENCE,
+        "lasso",
+        "skglm",
+        "glum",
+    ):  # the others run too long for loading to matter
         select(*many(300, 10, 0)[:2], 0)
     X, y, causes, biased = table
     kept, seconds, megabytes = timed(lambda: select(X, y, seed))
     found = {"seconds": seconds, "peak_mb": megabytes, "n_kept": kept.sum()}
     if causes is not None:
-        found |= {"causes_kept": kept[causes].mean(), "biased_kept": kept[biased].mean()}
+        found["causes_kept"] = kept[causes].mean()
+    if biased is not None:
+        found["biased_kept"] = kept[biased].mean()
     return found
 
 
@@ -162,6 +181,8 @@ def main() -> None:
                 runs += [("PCFS, earlier", "cpu")]
             if work == SMALL and not options.no_peers:
                 runs += [(peer, "cpu") for peer in PEERS if seed < SLOW_PEERS.get(peer, np.inf)]
+            if work == "200,000 x 100" and not options.no_peers:
+                runs += [("glum", "cpu")]
             for method, where in runs:
                 # A new process takes this one's path, and so finds the package that comes first.
                 path = [options.earlier] * (method == "PCFS, earlier") + sys.path

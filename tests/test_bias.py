@@ -217,6 +217,7 @@ def test_the_command_takes_both_and_says_what_would_settle_the_rest(
     assert "population file: There is no column 'age'" in pcfs("select", *flags.split()).err
 
 
+@pytest.mark.slow
 def test_the_light_tunnel_holds_in_the_strong_experiments(data_dir):
     about = json.loads((data_dir / "shift/manifest.json").read_text())["light_tunnel"]
     table = pd.read_csv(data_dir / "shift/light_tunnel.csv.gz")

@@ -116,6 +116,7 @@ def test_a_gap_is_compared_with_the_median(study):
 
 
 @pytest.mark.filterwarnings("ignore:No column was selected")
+@pytest.mark.slow
 def test_few_events_are_warned_of_and_the_winners_curse_is_reduced():
     plain, shrunk = [], []
     for seed in range(60):

@@ -35,9 +35,8 @@ def test_defaults_match_the_oracle(bias, options, excess, causes, biased):
     assert means[0] <= excess and means[1] >= causes and means[2] <= biased
 
 
-@pytest.mark.parametrize(
-    ("p", "limit"), [(20, 0.28), pytest.param(40, 0.30, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("p", "limit"), [(20, 0.28), (40, 0.30)])
 def test_published_algorithm_reaches_the_papers_error(p, limit):
     errors = []
     for seed in range(5):

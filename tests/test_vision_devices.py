@@ -68,6 +68,7 @@ def test_an_exported_model_runs_on_a_second_device(tmp_path):
     assert counts["convolution"] and cpu.pns.any() and np.array_equal(other.covered, cpu.covered)
 
 
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_training_resumes_on_a_second_device_as_on_the_cpu(tmp_path):
     images, labels, _ = make_animals(30, random_state=0)
     images, path = images.contiguous(memory_format=torch.channels_last), tmp_path / "m.safetensors"
