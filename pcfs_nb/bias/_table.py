@@ -53,7 +53,8 @@ class Pairs:
             )
         data, columns, m = np.c_[z, sample.targets], np.unique(self.owner), z.shape[1]
         data -= shares @ data
-        self.covariance = data.T @ (data * shares[:, None])
+        scaled = data * shares[:, None] ** 0.5
+        self.covariance = scaled.T @ scaled
         self.covariance += np.diag(1e-4 * self.covariance.diagonal() + 1e-9)
         precision = np.linalg.inv(self.covariance)
         root = np.linalg.cholesky(np.linalg.inv(precision[m:, m:]))
@@ -80,7 +81,7 @@ class Pairs:
         self.strength[self.columns < 0] = 0  # so that it is taken for a cause, and gets no verdict
         self.pulls = directions.T @ precision[:m, m:] * (signal / seen)[order, None] ** 0.5
         self.observed = directions.T @ precision[:m, :m] @ directions
-        squares = (data @ (precision[:, :m] @ directions)) ** 2 * shares[:, None]
+        squares = (scaled @ (precision[:, :m] @ directions)) ** 2
         self.variance = np.maximum(squares.T @ squares / (shares @ shares), 1) / n
 
     def expected(self, tied: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def _log_determinant_slopes(local: Local, inverse: np.ndarray) -> tuple[np.ndarr
             curvature = family.curvature(family.mean(scores))[:, local.which, local.which]
             if not curvature.requires_grad:
                 break
-            (slopes,) = torch.autograd.grad(curvature, scores, leverage)
+            (slopes,) = torch.autograd.grad((curvature * leverage).sum(), scores)
         total += to_host((slopes[:, local.which] * design.problem.weights[at, None]).T @ z).ravel()
         if count == 1:
             each = curvature.detach()[:, 0, 0] * design.problem.weights[at]

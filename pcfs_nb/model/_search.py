@@ -57,7 +57,7 @@ class _Score:
 
     def _beyond(self, values: np.ndarray, *others: np.ndarray) -> np.ndarray:
         for basis in (self.basis, *others):
-            values = values - basis @ (basis.T @ (values * self.curvature[:, None]))
+            values = values - ((values.T * self.curvature) @ basis @ basis.T).T
         return values
 
     def _new(self, values: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ class _Score:
     def accept(self, values: np.ndarray) -> None:
         new = self._new(values)
         self.residuals = self.residuals - self.curvature * (new @ (self.residuals @ new))
-        self.basis = np.hstack([self.basis, new])
+        self.basis = np.asfortranarray(np.hstack([self.basis, new]))  # It projects twice as fast.
         left = max(1 - self.basis.shape[1] / len(self.w), 0.1)
         squares = (self.residuals**2 / self.w).sum() / self.curvature.sum() / left
         self.variance = self.w * self.curvature * (1 if self.exact else max(squares, 1e-8))
