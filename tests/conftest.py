@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,10 @@ def data_dir():
     if not os.environ.get("PCFS_DATA"):
         pytest.skip("needs the real data sets: set PCFS_DATA to their folder")
     return Path(os.environ["PCFS_DATA"])
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not go through torch and pandas again and again.
 
 
 def pytest_runtest_setup(item):

@@ -91,6 +91,7 @@ def test_fcbf_agrees_with_the_fcbf_package(seed):
     ("file", "graph", "least_precision", "least_recall"),
     [("lucas0.csv", "lucas0", 0.95, 0.95), ("alarm_5000.csv", "alarm", 0.85, 0.75)],
 )
+@pytest.mark.slow
 def test_blankets_match_the_known_graph(
     data_dir, method, file, graph, least_precision, least_recall
 ):

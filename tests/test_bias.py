@@ -127,6 +127,7 @@ def test_evidence_reaches_resamples_comparisons_and_sparse_tables(population):
     assert scores[3]["PCFS"] > scores[3]["all columns"] + 0.05
 
 
+@pytest.mark.slow
 def test_one_table_convicts_on_sparse_graphs_and_clears_their_causes():
     tied, causes = [], []
     for seed in range(6):
@@ -230,6 +231,7 @@ def test_the_light_tunnel_holds_in_the_strong_experiments(data_dir):
 
 
 @pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+@pytest.mark.slow
 def test_real_causes_in_real_tables_are_not_convicted(data_dir):
     heart = pd.read_csv(data_dir / "tables/heart_disease_uci.csv").query("dataset != 'Cleveland'")
     adult = pd.read_csv(data_dir / "tables/adult_train.csv")

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.browser
 
 SITE = Path(__file__).parents[1] / "_docs"
 PAGES = sorted(path.relative_to(SITE).as_posix() for path in SITE.rglob("*.html")) or ["index.html"]
+INTERNALS = (SITE.parent / "_quarto.yml").read_text(encoding="utf-8").split("section: Internals")[1]
 MEASURE = Path(__file__).with_name("layout.js").read_text(encoding="utf-8")
 PHONE, DESKTOP = 390, 1280
 HEIGHT = 300  # A low window has less to paint.
@@ -72,12 +73,18 @@ def faults(tab, address, *, phone_tables_may_scroll=False):
     return found
 
 
+def is_internal(page):
+    return f"- {page.removesuffix('.html')}.ipynb" in INTERNALS
+
+
 def require_none(found):
     if found:
         pytest.fail("\n".join(found), pytrace=False)
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.slow] * is_internal(page)) for page in PAGES]
+)
 def test_a_page_of_the_site_fits(tab, site, page):
     require_none(faults(tab, f"{site}/{page}", phone_tables_may_scroll=True))
 

@@ -24,6 +24,7 @@ from pcfs_nb.selection.screen import bias_screen
         ("correlated", {}, 0.02, 0.9, 0.1),
     ],
 )
+@pytest.mark.slow
 def test_defaults_match_the_oracle(bias, options, excess, causes, biased):
     rows = []
     for seed, p in enumerate((20, 40, 60)):
@@ -47,6 +48,7 @@ def test_published_algorithm_reaches_the_papers_error(p, limit):
 
 
 @pytest.mark.filterwarnings("ignore:No column was selected")
+@pytest.mark.slow
 def test_noise_label_selects_nothing():
     rng = np.random.default_rng(0)
     counts = [

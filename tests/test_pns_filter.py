@@ -116,6 +116,7 @@ def test_necessity_and_sufficiency_rank_differently():
 @pytest.mark.parametrize(
     ("n", "p", "shares"), [(200, 8, [0.5, 0.5]), (25, 30, [0.8, 0.2]), (150, 6, [0.8, 0.15, 0.05])]
 )
+@pytest.mark.slow
 def test_pure_noise_is_kept_no_more_often_than_alpha(n, p, shares):
     runs = []
     for seed in range(60):
@@ -330,6 +331,7 @@ def test_a_few_rows_make_no_condition():
     assert fit(X, y, min_group_size=1).summary().loc["x6", "n_rows"] == 3
 
 
+@pytest.mark.slow
 def test_real_tables_get_the_conditions_that_a_person_would_pick(data_dir):
     def analyse(file, target):
         return fit(*split_target(read_table(data_dir / "tables" / file), target))

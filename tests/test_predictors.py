@@ -41,8 +41,14 @@ def model():
 
 
 @pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
-@parametrize_with_checks([PCFSClassifier(), PCFSRegressor()])
+@parametrize_with_checks([PCFSClassifier()])
 def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks([PCFSRegressor()])
+def test_scikit_learn_contract_of_the_regressor(estimator, check):
     check(estimator)
 
 
@@ -274,12 +280,11 @@ def test_compare_at_the_shell(saved):
 @pytest.mark.parametrize(
     ("name", "target", "flags", "kept"),
     [
-        pytest.param(
+        (
             "bike_hourly",
             "cnt",
             "--ignore casual,registered,busy,period --categorical hr",
             {"hr", "hum"},
-            marks=pytest.mark.slow,
         ),
         (
             "nhanes_diabetes",
@@ -289,6 +294,7 @@ def test_compare_at_the_shell(saved):
         ),
     ],
 )
+@pytest.mark.slow
 def test_select_and_predict_on_real_tables(data_dir, tmp_path, name, target, flags, kept):
     file, model = data_dir / f"shift/{name}.csv.gz", tmp_path / "model.json"
     done = pcfs(
