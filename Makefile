@@ -30,7 +30,7 @@ notebooks: setup
 	$(SERIAL) "$(BIN)/python" tools/run_notebooks.py --n_workers $(WORKERS)
 
 pytest: setup
-	$(SERIAL) "$(BIN)/pytest" --quiet -n $(WORKERS) $(ARGS)
+	$(SERIAL) "$(BIN)/pytest" --quiet -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-slow: $(VENV)/.slow docs ## the long studies, and the cross-checks against heavy packages
 	$(SERIAL) "$(BIN)/python" tools/run_notebooks.py --n_workers $(WORKERS) --flags slow

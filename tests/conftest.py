@@ -19,6 +19,7 @@ def data_dir():
 
 def pytest_collection_finish():
     gc.freeze()  # The collector need not go through torch and pandas again and again.
+    gc.set_threshold(50_000)
 
 
 def pytest_runtest_setup(item):

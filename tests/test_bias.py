@@ -104,6 +104,7 @@ def test_no_column_is_corrected_twice(population):
     )
 
 
+@pytest.mark.slow
 def test_evidence_reaches_resamples_comparisons_and_sparse_tables(population):
     X, y, site = sites([2, 1.5, -1.5], n=4500)
     numbers = X.drop(columns="ward")

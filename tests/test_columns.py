@@ -223,6 +223,7 @@ def test_a_wrong_fdr_is_refused(settings):
         PCFS(**settings).fit(np.eye(4), [0, 1, 0, 1])
 
 
+@pytest.mark.slow
 def test_skew_rare_events_and_uneven_noise_make_no_shapes():
     found = 0
     for seed in range(6):

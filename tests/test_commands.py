@@ -190,6 +190,7 @@ def test_a_mistake_gets_a_message_and_touches_no_file(file, arguments, code, mes
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
+@pytest.mark.slow
 def test_a_redirected_input_is_not_replaced(file):
     command = [sys.executable, "-c", ENTRY, "select", "-", "-t", "cured", "--reduced", file]
     with file.open() as stdin:

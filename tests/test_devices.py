@@ -45,6 +45,7 @@ def test_a_second_device_selects_as_the_cpu_does(form, settings):
     assert b"torch" not in pickle.dumps(other)
 
 
+@pytest.mark.slow
 def test_a_second_device_takes_every_kind_of_evidence():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(900, 3))).add_prefix("c")

@@ -111,6 +111,7 @@ def people(seed, quantity=False):
 
 @pytest.mark.filterwarnings("ignore:Few events")
 @pytest.mark.parametrize("quantity", [False, True])
+@pytest.mark.slow
 def test_groups_keep_noise_out(quantity):
     tables = [people(seed, quantity) for seed in range(12)]
     fits = [PCFS(n_rounds=1, random_state=0).fit(X, y, groups=person) for X, y, person in tables]

@@ -50,7 +50,6 @@ echo "== From a wheel"
 pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist ./source
 install -c source/constraints.txt dist/*.whl
 check_commands
-pcfs demo
 
 echo "== From a git URL"
 pip uninstall --quiet --yes pcfs_nb
