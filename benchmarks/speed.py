@@ -131,12 +131,7 @@ def timed(function: Callable[[], np.ndarray]) -> tuple[np.ndarray, float, float]
 def measure(method: str, device: str, table: Table, seed: int) -> dict[str, float]:
     warnings.simplefilter("ignore")
     select = PEERS.get(method) or partial(pcfs, device=device, method=method)
-    if method in (
-        *EVIDENCE,
-        "lasso",
-        "skglm",
-        "glum",
-    ):  # the others run too long for loading to matter
+    if method not in SLOW_PEERS:  # which run too long for loading to matter
         select(*many(300, 10, 0)[:2], 0)
     X, y, causes, biased = table
     kept, seconds, megabytes = timed(lambda: select(X, y, seed))

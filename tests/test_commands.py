@@ -190,7 +190,6 @@ def test_a_mistake_gets_a_message_and_touches_no_file(file, arguments, code, mes
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
-@pytest.mark.slow
 def test_a_redirected_input_is_not_replaced(file):
     command = [sys.executable, "-c", ENTRY, "select", "-", "-t", "cured", "--reduced", file]
     with file.open() as stdin:
@@ -220,19 +219,15 @@ def test_ctrl_c_stops_without_a_traceback_or_a_file(file):
         ("lucas0", "Lung_cancer", {"Smoking", "Genetics"}, {"Born_an_Even_Day"}),
         ("heart_disease_uci", "num", {"cp", "oldpeak"}, {"id"}),
         ("bank-additional", "y", {"duration"}, {"day_of_week", "loan"}),
-        pytest.param(
-            "adult_train",
-            "income",
-            {"age", "capital-gain", "hours-per-week"},
-            set(),
-            marks=pytest.mark.slow,
-        ),
-        pytest.param(
-            "adult_test",
-            "income",
-            {"age", "capital-gain", "hours-per-week"},
-            set(),
-            marks=pytest.mark.slow,
+        *(
+            pytest.param(
+                name,
+                "income",
+                {"age", "capital-gain", "hours-per-week"},
+                set(),
+                marks=pytest.mark.slow,
+            )
+            for name in ("adult_train", "adult_test")
         ),
         ("winequality-red", "quality", {"alcohol", "volatile acidity"}, {"residual sugar"}),
         ("alarm_5000", "BP", {"CO", "TPR"}, {"FIO2", "KINKEDTUBE"}),
