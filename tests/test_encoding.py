@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
@@ -47,7 +47,8 @@ def test_terms_are_finite_vary_and_treat_a_row_once(table):
 
 @given(tables())
 def test_new_rows_are_encoded_as_the_fitted_ones_were(table):
-    encoded = encode_table(table)
+    encoded = encode_table(table, tame=False)
+    assume(not any(0 < each.n_rare < 5 for each in encoded.encoder.recipes))  # too rare to be kept
     saved = json.dumps([asdict(recipe) for recipe in encoded.encoder.recipes])
     encoder = Encoder.from_json(json.loads(saved), [])
     for row in (0, len(table) - 1):
@@ -57,8 +58,8 @@ def test_new_rows_are_encoded_as_the_fitted_ones_were(table):
 @given(st.lists(st.tuples(st.integers(-9, 9), st.integers(1, 4)), min_size=3, max_size=4))
 def test_weights_centre_and_scale_as_repeated_rows_would(rows):
     values, weights = np.array(rows).T
-    weighted = encode_table(values[:, None], weights=weights.astype(float)).values
-    repeated = encode_table(values.repeat(weights)[:, None]).values
+    weighted = encode_table(values[:, None], weights=weights.astype(float), tame=False).values
+    repeated = encode_table(values.repeat(weights)[:, None], tame=False).values
     np.testing.assert_allclose(weighted.repeat(weights, axis=0), repeated, rtol=1e-6)
 
 

@@ -128,7 +128,7 @@ class DiscreteSelector(TableSelector):
     def fit(self, X: Any, y: Any) -> Self:
         """Select columns of `X` (an array, sparse matrix or DataFrame) for the classes `y`."""
         table, labels = self._validate(X, y)
-        columns = discretise(encode_table(table))
+        columns = discretise(encode_table(table, tame=False))
         self.support_ = self._select(np.column_stack([columns, labels.astype(np.uint8)]))
         if not self.support_.any():
             self._warn("No column was selected. Give more rows, or loosen alpha or threshold.")

@@ -124,7 +124,7 @@ class LUFS(TableSelector):
             check_share(name, getattr(self, name))
         for name in ("n_neighbors", "max_iter"):
             check_count(name, getattr(self, name))
-        table = encode_table(self._check_table(X, reset=True))
+        table = encode_table(self._check_table(X, reset=True), tame=False)
         if max(table.values.shape) > _MAX_SIDE:
             raise InputError(
                 f"LUFS takes at most {_MAX_SIDE:,} rows and columns, and this table is "

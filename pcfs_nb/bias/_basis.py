@@ -7,20 +7,21 @@ __all__ = ['Basis', 'make_basis', 'Scores', 'fit_scores', 'Correction', 'weigh_p
 
 # %% ../../nbs/bias/basis.ipynb #5ccc7149
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
+import torch
 from scipy import sparse
 
 from ..data._drift import quantiles
-from ..data._shapes import Factor, Shape
+from ..data._shapes import Factor, Shape, curve_factor
 from ..data._tables import dense_columns
-from ..model._newton import newton
-from ..model._sample import MAX_ROWS, Sample, counted, gram, level_for, some_rows
+from ..model._covariance import Design, to_host
+from ..model._newton import regress
+from ..model._sample import Sample, counted, level_for
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/basis.ipynb #dfdeba88
@@ -94,19 +95,23 @@ class Basis:
         return lambda j: dense_columns(values, *self.term_owner.searchsorted([j, j + 1]))
 
 # %% ../../nbs/bias/basis.ipynb #93e54bba
+def _number_block(column: int, x: np.ndarray, curved: bool) -> _Block:
+    if curved:
+        curve = curve_factor(column, x, beside_line=False)
+        knots, functions = np.asarray(curve.knots), curve.table[:, :3]
+        table = np.c_[knots / x.std(), functions * np.arange(2, functions.shape[1] + 2)]
+    else:
+        knots = np.unique(quantiles(np.sort(x), [0, 1]))
+        table = knots[:, None] / x.std()
+    table = table - [np.interp(x, knots, each).mean() for each in table.T]
+    degrees = list(range(table.shape[1])) if curved else [1]
+    return _Block(Shape((Factor(column, (), table, knots),)), np.eye(len(degrees)), column, degrees)
+
+
 def _blocks(sample: Sample, column: int, curved: bool) -> Iterator[_Block]:
     terms = sample.terms([column])
     if not sample.is_flag[first := terms[0]]:
-        z = np.sort(sample.z[:, first])
-        knots = np.unique(quantiles(z, np.linspace(0, 1, 33 if curved else 2)))
-        ranks = (z.searchsorted(knots) + z.searchsorted(knots, "right")) / len(z) - 1
-        polynomials = legendre.legvander(ranks, 3)[:, 1:] * np.sqrt([3, 5, 7])
-        table = np.c_[knots, polynomials] if curved else knots[:, None]
-        table = table - [np.interp(z, knots, each).mean() for each in table.T]
-        factor = Factor(column, (), table, sample.mean[first] + sample.spread[first] * knots)
-        yield _Block(
-            Shape((factor,)), np.eye(table.shape[1]), column, [0, 1, 2, 3] if curved else [1]
-        )
+        yield _number_block(column, sample.problem._terms_of(column)[:, 0], curved)
     if len(flags := terms[int(not sample.is_flag[first]) :]):
         mixing = 2 * np.eye(len(flags))
         if len(flags) == len(terms) > 1:  # the reference level gets a feature, like the others
@@ -148,33 +153,25 @@ def fit_scores(sample: Sample, basis: Basis, z: np.ndarray) -> Scores:
     """`z` has the features of the sample's rows."""
     k, kinds = sample.n_scores, _kinds(basis).repeat(sample.n_scores)
     point, precision = np.zeros(len(kinds)), np.where(kinds < 0, 1e-6, 4.0)
+    problem = replace(sample.problem._with_terms(z[:, 1:]), offset=None)
+    # A regression's parameters run score by score, and end with the intercept.
+    theirs = np.roll(np.arange(len(kinds)).reshape(-1, k), -1, axis=0).T.ravel()
     for _ in range(3):
         w = counted(sample.w) / sample.dispersion(z @ point.reshape(-1, k))
-
-        def evaluate(point: np.ndarray, w: np.ndarray = w) -> tuple[float, np.ndarray, np.ndarray]:
-            scores = z @ point.reshape(-1, k)
-            mean, curvature = sample.moments(scores)
-            gradient = (z.T @ (w[:, None] * (mean - sample.targets))).ravel() + precision * point
-            value = w @ sample.losses(scores) + precision @ point**2 / 2
-            return value, gradient, gram(z, w[:, None, None] * curvature) + np.diag(precision)
-
-        point = newton(evaluate, point, tolerance=0.05)[0]
-        covariance = np.linalg.inv(evaluate(point)[2])
+        design = Design(replace(problem, weights=problem.weights.new_tensor(w)), standardise=False)
+        point[theirs], local, _ = regress(design, point[theirs], precision[theirs], tolerance=0.05)
+        hessian = local.slopes()[1][np.ix_(theirs.argsort(), theirs.argsort())]
+        covariance = np.linalg.inv(hessian + np.diag(precision))
         learned = 1 - precision * covariance.diagonal()
         for kind in np.unique(kinds[kinds >= 0]):
             own = kinds == kind
             precision[own] = (learned[own].sum() + 1e-3) / (point[own] @ point[own] + 1e-6)
     scores = z @ point.reshape(-1, k)
     mean, curvature = sample.moments(scores)
-    by_score = covariance.reshape(-1, k, z.shape[1], k).swapaxes(0, 1)
-    leverage = np.stack(
-        [np.einsum("idb,id->ib", np.tensordot(z, part, 1), z) for part in by_score], 1
-    )
+    leverage = to_host(torch.cat(list(local.leverages(covariance[np.ix_(theirs, theirs)]))))
     leverage *= w[:, None, None]
-    step = np.linalg.solve(
-        np.eye(k) - leverage @ curvature, leverage @ (sample.targets - mean)[..., None]
-    )
-    left_out = scores - step[..., 0]
+    pulls = leverage @ (sample.targets - mean)[..., None]
+    left_out = scores - np.linalg.solve(np.eye(k) - leverage @ curvature, pulls)[..., 0]
     return Scores(point.reshape(-1, k), covariance, left_out, sample.dispersion(left_out))
 
 # %% ../../nbs/bias/basis.ipynb #43ce03c2
@@ -279,9 +276,8 @@ def compare_with(
 
     If `others` is None, the sample's own rows stand for the population, with these `weights`.
     """
-    rows = some_rows(np.zeros(problem.x.n_rows, dtype=int), MAX_ROWS, problem)
-    sample = Sample(problem, rows, max_terms=150, first=first)
+    sample = Sample(problem, max_terms=150, first=first)
     basis = make_basis(sample, shapes, first)
-    z = basis(values[rows])
+    z = basis(values[sample.rows])
     theirs = (z, sample.own(weights)) if others is None else (basis(others), weights)
     return Comparison(sample, basis, fit_scores(sample, basis, z), z, *theirs)

@@ -441,7 +441,7 @@ def check_environments(
     problem: Problem, codes: np.ndarray, settled: Collection[int] = ()
 ) -> Findings:
     """Compare slopes between the environments `codes`. Columns in `settled` are not corrected."""
-    sample = Sample(problem._straight(), some_rows(codes, 100_000, problem))
+    sample = Sample(problem._straight(), some_rows(problem, 100_000, codes))
     if not len(sample.columns):
         return Findings("environment check", abstained="there are too few rows")
     rows = problem.only(list(problem.shapes)).x.rows(sample.rows) if problem.shapes else None

@@ -24,7 +24,7 @@ from ..data._conditions import Condition, read_condition
 from ..data._layout import find_column
 from ..data._levels import level_positions, spell
 from ..model._rows import Rows
-from ..model._sample import MAX_ROWS, some_rows
+from ..model._sample import some_rows
 
 # %% ../../nbs/bias/facts.ipynb #00805677
 _ROUNDING = 0.05  # how far stated figures may be from agreeing, in standard deviations
@@ -203,7 +203,7 @@ def raked(facts: Facts, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     labels = np.unique(targets, axis=0)
     labels, at = (
         labels[[0, -1]] if labels.shape[1] == 1 else labels,
-        some_rows(np.zeros(len(weights), dtype=int), MAX_ROWS),
+        some_rows(len(weights)),
     )
     every = facts.rows(at.repeat(len(labels))), np.tile(labels, (len(at), 1))
     if unmet := _unmet(*every, np.ones(len(at) * len(labels)))[1]:

@@ -28,7 +28,7 @@ from ..data._layout import find_column
 from ..data._levels import respelled, spell
 from ..data._tables import as_table, column_positions, take_rows
 from ..model._rows import Rows, check_weights
-from ..model._sample import MAX_ROWS, some_rows
+from ..model._sample import some_rows
 
 # %% ../../nbs/bias/known.ipynb #f4220f35
 _MIN_ROWS, _MIN_LABELS = 50, 20  # below these, the normal approximations fail
@@ -117,7 +117,7 @@ def read_others(population: Population, table: Any, rows: Rows) -> Others:
         )
     targets = _targets(given["labels"], n_given, rows)
     strata = np.isnan(targets[used, 0]).astype(int)
-    at = some_rows(strata, MAX_ROWS)
+    at = some_rows(len(strata), strata=strata)
     weights = (
         weights[used[at]] * np.bincount(strata)[strata[at]] / np.bincount(strata[at])[strata[at]]
     )
@@ -149,7 +149,7 @@ def _outside(values: Any, reference: Any, owner: np.ndarray) -> pd.Series:
 
 def _foreign(other: Any, values: Any, encoded: Encoded) -> pd.Series:
     names = pd.Index([column.name for column in encoded.columns], tupleize_cols=False)
-    sample = encoded.values[some_rows(np.zeros(encoded.values.shape[0], dtype=int), MAX_ROWS)]
+    sample = encoded.values[some_rows(encoded.values.shape[0])]
     shares = np.maximum(
         _outside(values, sample, encoded.owner), _outside(sample, values, encoded.owner)
     )

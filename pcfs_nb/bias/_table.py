@@ -95,10 +95,10 @@ class Pairs:
 # A cause, a tied column and two mixtures; then a cause and a tied column that depend on no other.
 _C = np.array([1, 0, 0.5, -1, 1, 0], dtype=np.float32)
 _ALONE = np.array([False, False, False, False, True, True])
-_MIXED_PRIOR, _ALONE_PRIOR = 0.01, np.array([0.15, 0.4])
-_WIDTHS = np.array([0, 0.04, 0.2])  # of Θ's entries
+_ROLE_SHARES = np.array([0.85, 0.6, 0.01, 0.01, 0.15, 0.4])
+_WIDTHS = np.array([0, 0.04, 0.2], dtype=np.float32)  # of Θ's entries
 _LOADINGS = np.array([0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28, 0.45, -0.45], dtype=np.float32)
-_LOADING_SHARES = np.array([0.2, 0.2, 0.16, 0.16, 0.1, 0.1, 0.04, 0.04])  # of those that are not 0
+_LOADING_SHARES = np.array([0, 0.2, 0.2, 0.16, 0.16, 0.1, 0.1, 0.04, 0.04])  # of the loaded
 _SCALES = np.array([0, 0.3, 0.6, 0.8, 1, 1.3, 1.8])
 _SCALE_PRIOR = np.log([0.1, 0.1, 0.1, 0.15, 0.35, 0.15, 0.05])
 # The equation is approximate. However many rows there are, allow it this share and this amount.
@@ -108,132 +108,133 @@ _SLACK, _FLOOR = 0.2, 0.01
 _ROUGHNESS = 0.4
 
 # %% ../../nbs/bias/table.ipynb #c8fd0ab3
-_N_CHAINS, _N_BATCHES, _STAGES = 6, 6, (4, 3, 5, 24)  # sweeps; a stage is the next one's burn-in
+_N_CHAINS, _STAGES = 6, (4, 3, 5, 8, 16)  # sweeps; a stage is the next one's burn-in
+_AGREE = 0.1  # the SD of a chance over the chains, which leaves their mean an error of 0.04
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
 # A pair of roles is ordinary (0), is of two tied columns (1), or has an unrelated column (2).
 _KINDS = np.where(_ALONE[:, None] | _ALONE, 2, (_C[:, None] == 0) & (_C == 0))
 
 
+def _pair_parts() -> np.ndarray:
+    """The multiples of a pair's expected value, of its square and of its overlap, in its density.
+
+    The other axes are the scale and the two roles.
+    """
+    shares, scale = np.outer(_C, _C), np.where(_KINDS == 2, 1, _SCALES[:, None, None])
+    slack = np.where((_KINDS == 2) & (shares == 0), _SLACK / 2, _SLACK)
+    spread = slack**2 + (_ROUGHNESS * (1 - scale) * shares) ** 2
+    return np.float32([scale * shares, spread, np.minimum(scale, 1) * (shares != 0)])
+
+
+_PARTS = _pair_parts().reshape(3, -1)
+
+
 def _density(gaps: np.ndarray, slopes: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    values = np.square(gaps, dtype=np.float32) * slopes
+    values = np.square(gaps) * slopes
     np.exp(np.maximum(values, -60, out=values), out=values)
     return np.multiply(values, heights, out=values)
 
 
-class _Chains:
+class _State:
+    """Each chain's roles and loadings, and what they imply for each pair."""
+
     def __init__(self, pairs: Pairs) -> None:
-        self.pairs, self.rng, p = pairs, np.random.default_rng(0), len(pairs.columns)
+        self.rng, p = np.random.default_rng(0), len(pairs.columns)
         self.active, self.others = pairs.strength > PREDICTIVE, ~np.eye(p, dtype=bool)
-        self.observed = pairs.observed.astype(np.float32)
-        self.upper = np.triu(self.others)
-        expected = pairs.expected(np.zeros(p, dtype=bool)) * self.others
-        alone = 1 - pairs.expected(np.zeros(p, dtype=bool)).diagonal().clip(0, 0.9)
-        self.overlap = ((1 - np.outer(alone, alone)) * pairs.variance).astype(np.float32)[None]
-        aloof = (pairs.observed * expected).sum(1) < (expected**2).sum(1) / 2
-        self.role, self.loading = np.zeros((2, _N_CHAINS, p), dtype=int)
-        self.role[1::2], self.role[2] = (
-            aloof & self.active,
-            (self.rng.random(p) < 0.3) & self.active,
-        )
-        self.mix = np.empty((3, _N_CHAINS, 3), np.float32)  # by width, chain and kind of pair
         self.expected_for = cache(lambda tied: pairs.expected(np.frombuffer(tied, dtype=bool)))
+        expected = pairs.expected(np.zeros(p, dtype=bool))
+        alone = 1 - expected.diagonal().clip(0, 0.9)
+        self.observed, self.noise = np.float32([pairs.observed, pairs.variance + _FLOOR**2])
+        self.overlap = np.float32((1 - np.outer(alone, alone)) * pairs.variance)
+        aloof = (self.others * expected * (pairs.observed - expected / 2)).sum(1) < 0
+        self.role, self.loading = np.zeros((2, _N_CHAINS, p), dtype=int)
+        self.role[1::2] = aloof & self.active
+        self.role[2] = (self.rng.random(p) < 0.3) & self.active
+        self.mix = np.empty((3, _N_CHAINS, 3), np.float32)  # by width, chain and kind of pair
         self.mix[:], self.mix[:, :, 2] = [[[0.7]], [[0.15]], [[0.15]]], [[0.99], [0.009], [0.001]]
 
     def draw(self, logs: np.ndarray) -> np.ndarray:
-        return (logs + self.rng.gumbel(size=logs.shape)).argmax(-1)
+        return (logs + self.rng.gumbel(size=logs.shape)).argmax(0)
 
     def normals(
-        self, pair: Any, kinds: np.ndarray, shares: np.ndarray, scale: np.ndarray
+        self, pair: Any, expected: np.ndarray, roles: np.ndarray, scale: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Ω + f fᵀ at some pairs is a mixture over Θ's widths. `shares` is c c.
+        """Ω + f fᵀ at some pairs is a mixture over Θ's widths. `roles` are places in `_KINDS`.
 
-        Returns its mean, and for each width −1 / (2 variance) and the height of the density.
+        Returns Ω less its mean, and for each width −1 / (2 variance) and the density's height.
         """
-        expected, scale = self.expected[pair], np.where(kinds == 2, 1, scale).astype(np.float32)
-        slack = np.where((kinds == 2) & (shares == 0), _SLACK / 2, _SLACK).astype(np.float32)
-        noise = (
-            self.noise[pair] + (slack**2 + (_ROUGHNESS * (1 - scale) * shares) ** 2) * expected**2
-        )
-        variance = noise + (_WIDTHS**2).astype(np.float32).reshape(3, *[1] * noise.ndim)
-        narrowed = variance - np.minimum(scale, 1) * (shares != 0) * self.overlap[pair]
-        chains = 3 * np.arange(_N_CHAINS).reshape(-1, *[1] * (kinds.ndim - 1))
-        mix = self.mix.reshape(3, -1).take(chains + kinds, axis=1)
-        mix = mix.reshape(3, *[1] * (noise.ndim - kinds.ndim), *kinds.shape)
-        return scale * shares * expected, -0.5 / narrowed, mix * np.sqrt(narrowed) / variance
+        share, spread, shared = _PARTS.take(scale * _KINDS.size + roles, axis=1)
+        variance = np.add.outer(_WIDTHS**2, self.noise[pair] + spread * expected**2)
+        narrowed = variance - shared * self.overlap[pair]
+        kinds = 3 * np.arange(_N_CHAINS)[:, None, None] + _KINDS.take(roles)
+        heights = self.mix.reshape(3, -1).take(kinds, axis=1) * np.sqrt(narrowed) / variance
+        return self.observed[pair] - share * expected, -0.5 / narrowed, heights
 
+# %% ../../nbs/bias/table.ipynb #074257a7
+class _Chains(_State):
     def draw_shared(self) -> tuple[np.ndarray, np.ndarray]:
         """Draw all but the columns' own. Returns log densities, and the chances of Θ ≠ 0."""
-        pairs, chains, (first, second) = self.pairs, np.arange(_N_CHAINS), self.upper.nonzero()
-        self.expected = np.stack(
-            [self.expected_for(each.tobytes()) for each in _C[self.role] == 0], dtype=np.float32
+        chains, (first, second) = np.arange(_N_CHAINS), np.triu(self.others).nonzero()
+        self.expected = np.float32([self.expected_for(t.tobytes()) for t in _C[self.role] == 0])
+        roles, f = len(_C) * self.role[:, first] + self.role[:, second], _LOADINGS[self.loading]
+        gaps, slopes, heights = self.normals(
+            (first, second),
+            self.expected[:, None, first, second],
+            roles[None, :, None],
+            np.arange(len(_SCALES))[:, None, None, None],
         )
-        self.noise = (pairs.variance + _FLOOR**2).astype(np.float32)[None]
-        kinds, f, c = (
-            _KINDS[self.role[:, first], self.role[:, second]],
-            _LOADINGS[self.loading],
-            _C[self.role],
-        )
-        left = pairs.observed[self.upper] + f[:, first] * f[:, second]
-        mean, slopes, heights = self.normals(
-            np.s_[:, first, second], kinds, c[:, first] * c[:, second], _SCALES[:, None, None]
-        )
-        parts = _density(left - mean, slopes, heights)
-        logs = np.log(parts.sum(0)).sum(-1, dtype=float).T + _SCALE_PRIOR
-        scale = self.draw(logs)
-        self.scale, parts = _SCALES[scale], parts[:, scale, chains].swapaxes(0, 1)
-        parts /= parts.sum(1, keepdims=True)
-        self.draw_shares(parts, kinds)
+        parts = _density(gaps + (f[:, first] * f[:, second])[:, None], slopes, heights)[..., 0, :]
+        logs = np.log(parts.sum(0)).sum(-1, dtype=float) + _SCALE_PRIOR[:, None]
+        self.scale = self.draw(logs)
+        parts = parts[:, self.scale, chains]
+        parts /= parts.sum(0)
+        self.draw_shares(parts, _KINDS.take(roles))
         own = self.prior[chains[:, None], self.role, self.loading]
-        return logs[chains, scale] + own.sum(1), 1 - parts[:, 0]
+        return logs[self.scale, chains] + own.sum(1), 1 - parts[0]
 
     def draw_shares(self, parts: np.ndarray, kinds: np.ndarray) -> None:
-        rng, counts = self.rng, [(parts * (kinds == kind)[:, None]).sum(2).T for kind in (0, 1)]
-        large = rng.beta(1 + counts[0][2] + counts[1][2], 2 + (counts[0] + counts[1])[:2].sum(0))
-        for kind, (n_zero, n_small, _) in enumerate(counts):
-            small = rng.beta(1 + n_small, 1 + n_zero)
-            self.mix[:, :, kind] = (1 - large) * (1 - small), (1 - large) * small, large
+        n_zero, n_small, n_large = np.einsum("wcp,kcp->wkc", parts, np.equal.outer([0, 1], kinds))
+        large = self.rng.beta(1 + n_large.sum(0), 2 + (n_zero + n_small).sum(0))[:, None]
+        small = self.rng.beta(1 + n_small, 1 + n_zero).T
+        self.mix[:2, :, :2] = (1 - large) * (1 - small), (1 - large) * small
+        self.mix[2, :, :2] = large
         n_tied, n_loaded = (_C[self.role] == 0).sum(1), (self.loading > 0).sum(1)
-        rate = rng.beta(1 + n_tied, 9 + self.active.sum() - n_tied)
-        loaded = rng.beta(1 + n_loaded, 1 + (~_ALONE[self.role]).sum(1) - n_loaded)[:, None]
-        plain = np.c_[1 - rate, rate]
-        roles = np.c_[
-            plain * (1 - _ALONE_PRIOR), np.full((_N_CHAINS, 2), _MIXED_PRIOR), plain * _ALONE_PRIOR
-        ]
-        loadings = np.where(
-            _ALONE[:, None], _LOADINGS == 0, np.c_[1 - loaded, loaded * _LOADING_SHARES][:, None]
-        )
+        rate = self.rng.beta(1 + n_tied, 9 + self.active.sum() - n_tied)[:, None]
+        loaded = self.rng.beta(1 + n_loaded, 1 + (~_ALONE[self.role]).sum(1) - n_loaded)[:, None]
+        roles = np.select([_C == 1, _C == 0], [1 - rate, rate], 1) * _ROLE_SHARES
+        loadings = np.where(_LOADINGS == 0, 1 - loaded, loaded * _LOADING_SHARES)
+        loadings = np.where(_ALONE[:, None], _LOADINGS == 0, loadings[:, None])
         self.prior = np.log(roles[:, :, None] * loadings + 1e-300)
 
-    def draw_columns(self, columns: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Draw these columns' roles and loadings. Returns the chances that c is 1 and 0."""
-        roles, loadings = states
-        possible, partners = np.unique(roles), self.role[:, None, None]
-        # The axes are chain, column, role and partner.
-        mean, slopes, heights = self.normals(
-            np.s_[:, columns, None],
-            _KINDS[possible[:, None], partners],
-            _C[possible, None] * _C[partners],
-            self.scale[:, None, None, None],
+    def draw_columns(self, columns: np.ndarray, possible: np.ndarray) -> np.ndarray:
+        """Draw these columns' loadings, and their roles among the `possible`.
+
+        Returns the chances that c is 1 and 0.
+        """
+        roles, loadings = _STATES[:, possible[_STATES[0]]]
+        pair_roles = len(_C) * np.flatnonzero(possible)[:, None, None, None] + self.role[:, None]
+        gaps, slopes, heights = self.normals(
+            columns, self.expected[:, columns], pair_roles, self.scale[:, None, None]
         )
-        gaps, logs = self.observed[columns, None] - mean, []
-        shifts = _LOADINGS[:, None] * _LOADINGS[self.loading][:, None, None, None]
-        for own, count in ((~_ALONE[possible], len(_LOADINGS)), (_ALONE[possible], 1)):
-            at = np.s_[..., own.argmax() : own.argmax() + own.sum(), None, :]
-            density = _density(gaps[at] + shifts[..., :count, :], slopes[at], heights[at]).sum(0)
-            each = np.log(density).reshape(_N_CHAINS, len(columns), -1, len(self.others))
-            logs.append((each @ self.others[columns, :, None].astype(np.float32))[..., 0])
-        chances = np.concatenate(logs, axis=2) + self.prior[:, None, roles, loadings]
+        partners = np.repeat(_LOADINGS[self.loading][:, None], len(columns), axis=1)
+        logs, related = [], np.count_nonzero(~_ALONE[possible])
+        for at, own in (slice(related), _LOADINGS), (slice(related, None), _LOADINGS[:1]):
+            shifted = gaps[at, None] + np.multiply.outer(own, partners)
+            density = _density(shifted, slopes[:, at, None], heights[:, at, None]).sum(0)
+            density[..., range(len(columns)), columns] = 1  # A column is not its own partner.
+            logs.append(np.einsum("rlcjk->rlcj", np.log(density)).reshape(-1, *gaps.shape[1:3]))
+        chances = np.concatenate(logs) + self.prior[:, roles, loadings].T[..., None]
         drawn = self.draw(chances)
         self.role[:, columns], self.loading[:, columns] = roles[drawn], loadings[drawn]
-        chances = np.exp(chances - chances.max(2, keepdims=True))
-        return chances @ (_C[roles, None] == [1, 0]) / chances.sum(2, keepdims=True)
+        chances = np.exp(chances - chances.max(0))
+        return (chances / chances.sum(0)).transpose(1, 2, 0) @ (_C[roles, None] == [1, 0])
 
     def batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """A few columns at a time, with the states that they may take."""
-        for active, states in ((True, _STATES), (False, _STATES[:, _C[_STATES[0]] == 1])):
+        """A few columns at a time, with the roles that they may take."""
+        for active, possible in (True, np.full(len(_C), True)), (False, _C == 1):
             columns = np.flatnonzero(self.active == active)
-            count = min(len(columns), _N_BATCHES if active else 2)
-            yield from ((columns[start::count], states) for start in range(count))
+            count = min(len(columns), 3 if active else 1)
+            yield from ((columns[start::count], possible) for start in range(count))
 
 # %% ../../nbs/bias/table.ipynb #17aa7783
 class Posterior(NamedTuple):
@@ -250,12 +251,12 @@ def posterior(pairs: Pairs) -> Posterior:
         for _ in range(n_sweeps):
             logs, edges = chains.draw_shared()
             density += logs / n_sweeps
-            direct[:, chains.upper] += edges / n_sweeps
+            direct[:, np.triu(chains.others)] += edges / n_sweeps
             for columns, states in chains.batches():
                 roles[:, columns] += chains.draw_columns(columns, states) / n_sweeps
         good = density > density.max() - 10
         cause, tied = roles[good].mean(0).T
-        if stage and good.sum() > 1 and ((tied < 0.05) | (tied > 0.98)).all():
+        if stage and good.sum() > 1 and roles[good].std(0, ddof=1).max() < _AGREE:
             break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
@@ -265,11 +266,12 @@ _WITNESSES = 1 / 3
 
 
 def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | None:
-    sample = Sample(problem)
-    if (
-        len(sample.columns) < 2
-        or ((pairs := Pairs(sample, bent=bent)).strength > PREDICTIVE).sum() < 2
-    ):
+    # Once the sampling noise is well under the floor, further rows add nothing.
+    enough = 3 / _FLOOR**2 * min(problem.size / problem.effective_size, 3)
+    sample = Sample(problem, some_rows(problem, round(enough)))
+    if len(sample.columns) < 2:
+        return None
+    if ((pairs := Pairs(sample, bent=bent)).strength > PREDICTIVE).sum() < 2:
         return None
     cause, tied, direct = posterior(pairs)
     expected = pairs.expected(tied > _CONVICT) * ~np.eye(len(tied), dtype=bool)
@@ -291,22 +293,25 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
 
 # %% ../../nbs/bias/table.ipynb #c36c633c
 _MATTERS = 0.1  # Cohen's small correlation
+_FEW_ROWS = 5000  # which show such a correlation at seven standard errors
 _WORKED_OUT = 0.04  # of a column's variance, beyond luck, from one square or product
 
 
-def _with_real_shapes(shaped: Problem, tied: pd.Index) -> list[int]:
+def _with_real_shapes(
+    problem: Problem, tied: pd.Index, add_shapes: Callable[[Problem], Problem]
+) -> list[int]:
     """The tied columns that also act as causes, through a curve or a pair."""
-    own = {j: each.columns for j, each in shaped.shapes.items() if tied.isin(each.columns).any()}
-    others = np.setdiff1d(shaped.columns, list(shaped.shapes))
-    if not own or (found := _one_pass(shaped.only([*others, *own]))) is None:
+    shapes = add_shapes(problem._sample(some_rows(problem, _FEW_ROWS))).shapes
+    own = {j: each for j, each in shapes.items() if tied.isin(each.columns).any()}
+    if not own or (found := _one_pass(problem._with_shapes(own))) is None:
         return []
     real = found.index[(found["probability"] < 0.5) & (found["strength"] > _MATTERS)]
-    return [j for j in tied if any(j in own.get(each, ()) for each in real)]
+    return [j for j in tied if any(j in own[k].columns for k in real if k in own)]
 
 
 def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list[int]:
     """The cleared columns that seem to be worked out from the others."""
-    rows = some_rows(np.zeros(problem.x.n_rows, dtype=int), 5000, problem)
+    rows = some_rows(problem, _FEW_ROWS)
     sample, found = Sample(problem, rows, _MAX_COLUMNS, first=predictors), []
     z, shares = sample.z.clip(-_CLIP, _CLIP), sample.w / sample.w.sum()
     z -= shares @ z
@@ -381,7 +386,7 @@ def check_table(
     if witnessed.any():
         predictors = chance.drop(tied).dropna().index
         witnessed[_readings(rest, predictors, table.index[witnessed])] = False
-    spared = _with_real_shapes(add_shapes(problem), tied) if add_shapes and len(tied) else []
+    spared = _with_real_shapes(problem, tied, add_shapes) if add_shapes and len(tied) else []
     tests = {
         "tied": table.index.isin(tied.drop(spared)),
         "doubtful": (chance > 0.5) | ((chance > _DOUBT) & (table["evidence"] > 5)),

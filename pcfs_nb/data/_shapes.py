@@ -89,19 +89,28 @@ def _knots(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return knots, ((knots - knots[0]) / np.ptp(knots) + 2 * ranks[at]) / 3
 
 
-def curve_factor(column: int, x: np.ndarray) -> Factor:
-    """The curved features of the term `x`. Their sizes fall, so a ridge smooths the later ones."""
-    from scipy import linalg  # which is slow to import, and not needed to predict
+def curve_factor(column: int, x: np.ndarray, *, beside_line: bool = True) -> Factor:
+    """The smoothest functions of the term `x`. Their sizes fall, so a ridge smooths the later ones.
+
+    They are uncorrelated with `x`; or if not `beside_line`, the first follows its order.
+    """
+    from scipy import linalg, sparse  # which are slow to import, and not needed to predict
 
     knots, places = _knots(x)
-    hats, widths = Factor(column, (), np.eye(len(knots)), knots).values(x[:, None]), np.diff(places)
-    gram = (hats.T @ hats + np.eye(len(knots)) / 100) / len(x)  # A knot may have no row.
-    bends = np.diff(np.diff(np.eye(len(knots)), axis=0) / widths[:, None], axis=0)
+    (left, share), count = _between(x, knots), len(knots)
+    cells = (
+        np.c_[1 - share, share].ravel(),
+        np.c_[left, left + 1].ravel(),
+        2 * np.arange(len(x) + 1),
+    )
+    hats, widths = sparse.csr_array(cells, (len(x), count)), np.diff(places)
+    gram = ((hats.T @ hats).toarray() + np.eye(count) / 100) / len(x)  # A knot may have no row.
+    bends = np.diff(np.diff(np.eye(count), axis=0) / widths[:, None], axis=0)
     bends /= np.sqrt(widths[1:] + widths[:-1])[:, None]
-    if np.corrcoef(knots, places)[0, 1] < 0.995:  # the straight term's own bends are free
+    if beside_line and np.corrcoef(knots, places)[0, 1] < 0.995:  # The line's own bends are free.
         own = bends @ knots / np.linalg.norm(bends @ knots)
         bends -= np.outer(own, own @ bends)
-    free = linalg.null_space([hats.mean(0), x @ hats / len(x)])
+    free = linalg.null_space([hats.mean(0), *[x @ hats / len(x)] * beside_line])
     vectors = linalg.eigh((bends @ free).T @ (bends @ free), free.T @ gram @ free)[1]
     table = (free @ vectors)[:, :_MAX_FEATURES]
     return Factor(column, (), table / (1 + np.arange(1, table.shape[1] + 1)), knots)

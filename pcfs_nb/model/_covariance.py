@@ -30,26 +30,24 @@ def to_host(values: Tensor) -> np.ndarray:
 class Design:
     """A problem's standardised terms. θ has a row for each and a last intercept."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, standardise: bool = True) -> None:
         x = problem.x
         self.problem, self.width = problem, x.n_columns + 1
         small = x.n_rows * self.width <= min(_SMALL, x.workspace // 64)
         self.precise = small and x.device.type in ("cpu", "cuda")  # MPS has no float64
         self.tolerance = 1e-4 if self.precise else 1e-2  # of a fit, in squared standard errors
         self.dtype = torch.float64 if self.precise else torch.float32
-        mean, spread = x.moments(problem.weights)
-        spread = torch.where(spread > 1e-4 * mean.abs(), spread, 1)
-        self.mean, self.spread = to_host(mean), to_host(spread)
+        self.mean, self.spread = np.zeros(x.n_columns), np.ones(x.n_columns)
+        if standardise:
+            self.mean, spread = map(to_host, problem._moments)
+            self.spread = np.where(spread > 1e-4 * np.abs(self.mean), spread, 1)
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=self.problem.x.device)
 
     def _standardised(self) -> Iterator[tuple[slice, Tensor]]:
-        mean, spread, k = (
-            self.tensor(self.mean),
-            self.tensor(self.spread),
-            self.problem.family.n_scores,
-        )
+        mean, spread = self.tensor(self.mean), self.tensor(self.spread)
+        k = self.problem.family.n_scores
         for at, block in self.problem.x.blocks(max(self.width, k) * k):
             z = mean.new_ones(self.width, block.n_rows).T  # column by column, as the table is
             z[:, :-1].copy_(block.dense()).sub_(mean).div_(spread)
@@ -60,7 +58,8 @@ class Design:
         return list(self._standardised())
 
     def blocks(self) -> Iterable[tuple[slice, Tensor]]:
-        return self._held if self.precise else self._standardised()
+        x = self.problem.x
+        return self._held if 8 * x.n_rows * self.width <= x.workspace else self._standardised()
 
     def scale(self, fit: Fit) -> np.ndarray:
         slopes = to_host(fit.coefficients)
@@ -74,11 +73,8 @@ class Design:
 
     def scores(self, theta: np.ndarray) -> Tensor:
         coefficients = self.tensor(theta)
-        scores, offset = (
-            torch.cat([z @ coefficients for _, z in self.blocks()]),
-            self.problem.offset,
-        )
-        return scores if offset is None else scores + offset
+        scores = torch.cat([z @ coefficients for _, z in self.blocks()])
+        return scores if self.problem.offset is None else scores + self.problem.offset
 
 # %% ../../nbs/model/covariance.ipynb #b8fe4674
 class Local(NamedTuple):
@@ -122,6 +118,13 @@ class Local(NamedTuple):
                 upper[a * width :, a * width : (a + 1) * width] = scaled.flatten(0, 1) @ z
             hessian = hessian + to_host(upper)
         return gradient, np.tril(hessian) + np.tril(hessian, -1).T
+
+    def leverages(self, inverse: np.ndarray) -> Iterator[Tensor]:
+        """Block by block, each row's covariance of scores if θ has the covariance `inverse`."""
+        parts = self.design.tensor(inverse).unflatten(0, (-1, self.design.width))
+        for _, z in self.design.blocks():
+            rows = (((part.T @ z.T).unflatten(0, (len(parts), -1)) * z.T).sum(1) for part in parts)
+            yield torch.stack(list(rows)).permute(2, 0, 1)
 
     def by_subject(
         self, value: Callable[[Tensor, Tensor], Tensor]

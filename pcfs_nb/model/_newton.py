@@ -74,11 +74,7 @@ def _log_determinant_slopes(local: Local, inverse: np.ndarray) -> tuple[np.ndarr
     """The gradient of log det H, and for one score the curvature that its leverages add."""
     design, family, total = local.design, local.design.problem.family, np.zeros(len(inverse))
     count, added = len(inverse) // design.width, 0 * inverse
-    parts = design.tensor(inverse).reshape(count, design.width, count * design.width)
-    for at, z in design.blocks():
-        leverage = torch.stack(
-            [((part.T @ z.T).unflatten(0, (count, -1)) * z.T).sum(1).T for part in parts], 1
-        )
+    for (at, z), leverage in zip(design.blocks(), local.leverages(inverse), strict=True):
         with torch.enable_grad():
             scores = local.scores[at].clone().requires_grad_()
             curvature = family.curvature(family.mean(scores))[:, local.which, local.which]
@@ -302,7 +298,7 @@ def _adaptive_solver(problem: Problem, *, first_strength: float, rough: bool = F
 def _marginal_solver(problem: Problem, *, rough: bool = False) -> Solver:
     residuals, (mean, spread) = (
         residuals_of(problem, null_fit(problem)),
-        problem.x.moments(problem.weights),
+        problem._moments,
     )
     pulls = problem.x.transposed_times(residuals) - mean[:, None] * residuals.sum(0)
     variance, noise = (

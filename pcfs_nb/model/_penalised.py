@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['N_FOLDS', 'Solver', 'Solution', 'minimize', 'Fit', 'scores_of', 'residuals_of', 'null_fit', 'Loss', 'noise_penalty',
-           'best_strength', 'cross_validated_penalty']
+           'noise_lasso', 'best_strength', 'cross_validated_penalty']
 
 # %% ../../nbs/model/penalised.ipynb #f1bc6c4d
 from collections.abc import Callable, Iterable
@@ -114,7 +114,7 @@ class Loss:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.shares = problem, problem.weights / problem.size
         self.targets = problem.family.targets(problem.y)
-        self.mean, spread = problem.x.moments(problem.weights)
+        self.mean, spread = problem._moments
         # A column that is constant on the weighted rows gets coefficient 0.
         self.spread = torch.where(spread > 1e-4 * self.mean.abs(), spread, torch.inf)[:, None]
 
@@ -183,6 +183,12 @@ def noise_penalty(problem: Problem, level: float, max_iter: int) -> tuple[Tensor
 
     rough = loss.solve(penalty(null_fit(problem)), tolerance=1e-3, max_iter=max_iter)
     return penalty(rough), rough
+
+
+def noise_lasso(problem: Problem, level: float, tolerance: float = 1e-4) -> Fit:
+    return Loss(problem).solve(
+        *noise_penalty(problem, level, 500), tolerance=tolerance, max_iter=500
+    )
 
 # %% ../../nbs/model/penalised.ipynb #f470e6ad
 N_FOLDS = 5

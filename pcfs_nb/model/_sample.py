@@ -22,29 +22,31 @@ from .families import Family
 from .problem import Problem
 
 # %% ../../nbs/model/sample.ipynb #ac040b0b
-MAX_ROWS = 20_000  # of each table, when a sample is compared with its population
+MAX_ROWS = 20_000  # which measure a correlation to within 0.015, and more than any check acts on
 
 
-def some_rows(strata: np.ndarray, limit: int, problem: Problem | None = None) -> np.ndarray:
-    """At most about `limit` rows. The largest strata are thinned first, always alike.
+def some_rows(
+    table: Problem | int, limit: int = MAX_ROWS, strata: np.ndarray | None = None
+) -> np.ndarray:
+    """At most about `limit` rows of a problem, or of so many. Large `strata` are thinned first.
 
-    Given their `problem`, the choice does not depend on the order of the rows, and a counted row
-    comes as often as it is drawn.
+    In a problem, the choice does not depend on the order of the rows, and a counted row comes as
+    often as it is drawn.
     """
-    each = (
-        np.ones(len(strata))
-        if problem is None or problem.counts is None
-        else to_host(problem.counts)
-    )
+    problem = table if isinstance(table, Problem) else None
+    each = np.ones(table.x.n_rows if isinstance(table, Problem) else table)
+    if problem is not None and problem.counts is not None:
+        each = to_host(problem.counts)
     if each.sum() <= limit:
-        return np.arange(len(strata)).repeat(each.astype(int))
+        return np.arange(len(each)).repeat(each.astype(int))
+    strata = np.zeros(len(each), dtype=int) if strata is None else strata
     sizes, caps = np.bincount(strata, each), np.arange(0, limit + 1, 100)
     cap = 100 * max(int(np.searchsorted(np.minimum(sizes, caps[:, None]).sum(1), limit)), 1)
-    draws = np.random.default_rng(0).random(len(strata))
+    draws = np.random.default_rng(0).random(len(each))
     if problem is not None:
         draws[problem._order] = draws.copy()
     times = np.ceil(each * (cap / sizes[strata]).clip(max=1) - draws)
-    return np.arange(len(strata)).repeat(times.astype(int))
+    return np.arange(len(each)).repeat(times.astype(int))
 
 
 def counted(weights: np.ndarray) -> np.ndarray:
@@ -54,7 +56,7 @@ def counted(weights: np.ndarray) -> np.ndarray:
 
 def _most_associated(problem: Problem, max_terms: int, first: Collection[int]) -> np.ndarray:
     residuals = residuals_of(problem, null_fit(problem))
-    slopes = problem.x.transposed_times(residuals) / problem.x.moments(problem.weights)[1][:, None]
+    slopes = problem.x.transposed_times(residuals) / problem._moments[1][:, None]
     strength = to_host(slopes.square().sum(1) / residuals.square().sum())
     counts = np.bincount(problem.owner)[problem.columns]
     excess = np.bincount(problem.owner, np.nan_to_num(strength, posinf=0) - 1)[problem.columns]
@@ -116,11 +118,7 @@ class Sample:
         first: Collection[int] = (),
     ) -> None:
         self.whole, self.family = problem, problem.family
-        self.rows = (
-            some_rows(np.zeros(problem.x.n_rows, dtype=int), 100_000, problem)
-            if rows is None
-            else rows
-        )
+        self.rows = some_rows(problem) if rows is None else rows
         self.n_scores = self.family.n_scores - self.family.n_baselines
         part = problem._sample(self.rows)
         room = min(
@@ -132,7 +130,7 @@ class Sample:
         part = part.only(_most_associated(part, room, first))
         self.problem, self.owner, self.columns = part, part.owner, part.columns
         self.w, self.y = to_host(part.weights), part.y.cpu()
-        self.mean, spread = (to_host(each) for each in part.x.moments(part.weights))
+        self.mean, spread = (to_host(each) for each in part._moments)
         self.spread = np.where(spread > 1e-6, spread, 1)
         self.z = self.standardised(part.x)
         self.is_flag = ((self.z == self.z.min(0)) | (self.z == self.z.max(0))).all(0)

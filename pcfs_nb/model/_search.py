@@ -17,14 +17,13 @@ import pandas as pd
 import torch
 from scipy import linalg, sparse, special
 
-from ..core._devices import as_matrix
 from ..data._drift import quantiles
 from ..data._encoding import Encoder
 from ..data._shapes import Factor, Shape, curve_factor
 from ._covariance import Design, to_host
 from ._effects import LEVEL, Effects
 from ._newton import MAX_PARAMETERS, Regression, regress
-from ._penalised import Loss, noise_penalty
+from ._penalised import noise_lasso
 from ._sample import Sample, some_rows
 from ._twins import COPY
 from .problem import Problem
@@ -32,9 +31,8 @@ from .problem import Problem
 # %% ../../nbs/model/search.ipynb #393c5525
 def _refit(problem: Problem, z: np.ndarray, start: np.ndarray) -> Regression:
     """A rough fit of the terms `z` under a faint ridge. `start` may lack the last of them."""
-    terms = replace(problem, x=as_matrix(z, problem.x.device), owner=np.arange(z.shape[1]))
     start = np.insert(start, [-1] * (z.shape[1] + 1 - start.shape[1]), 0, axis=1)
-    return regress(Design(terms), start.ravel(), 0.02, tolerance=0.5)
+    return regress(Design(problem._with_terms(z)), start.ravel(), 0.02, tolerance=0.5)
 
 
 def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -149,6 +147,7 @@ def _plain_factor(column: int, terms: np.ndarray) -> Factor:
     if _is_number(x := terms[:, 0].astype(float)):
         knots = quantiles(ordered := np.sort(x), [0.01, 0.99])
         knots = knots if knots[0] < knots[1] else quantiles(ordered, [0, 1])
+        knots = knots if knots[0] < knots[1] else knots + np.array([-1, 1])
         return Factor(column, (0,), (knots - x.clip(*knots).mean())[:, None], knots)
     counts = np.count_nonzero(terms, axis=0)
     common = np.argsort(-counts, kind="stable")[
@@ -191,9 +190,7 @@ class _Search:
         self.terms = cache(problem._terms_of)
         self.curve = cache(lambda j: curve_factor(j, self.terms(j)[:, 0]))
         self.plain = cache(lambda j: _plain_factor(j, self.terms(j)))
-        lasso = Loss(problem).solve(
-            *noise_penalty(problem, level, 200), tolerance=1e-3, max_iter=200
-        )
+        lasso = noise_lasso(problem, level, tolerance=1e-3)
         active = np.unique(problem.owner[to_host(lasso.coefficients).any(1)])
         self.sample = Sample(problem.only(active), np.arange(problem.x.n_rows))
         self.fitted, self.z = (
@@ -236,13 +233,16 @@ class _Search:
     def _cells(self, columns: tuple[int, ...]) -> np.ndarray:
         """Sets of rows that agree in these columns, and in those that go with them most."""
         cells = _codes(np.hstack([self.terms(j) for j in columns]))
-        others = {j: codes for j, codes in self.levels.items() if j not in columns}
+        others = [codes for j, codes in self.levels.items() if j not in columns]
         at = self.problem._order[:: max(len(cells) // (20 * _CELLS), 1)]  # enough to choose by
-        alone = {j: _entropy(codes[at]) for j, codes in others.items()}
-        while others and cells.max() < _CELLS:
-            width, some = cells.max() + 1, cells[at]
-            best = min(others, key=lambda j: _entropy(others[j][at] * width + some) - alone[j])
-            cells = pd.factorize(others.pop(best) * width + cells)[0]
+        width, some = cells.max() + 1, cells[at]
+
+        def unshared(codes: np.ndarray) -> float:
+            return _entropy(codes[at] * width + some) - _entropy(codes[at])
+
+        for codes in sorted(others, key=unshared) if width <= _CELLS else ():
+            if (cells := pd.factorize(codes * (cells.max() + 1) + cells)[0]).max() >= _CELLS:
+                break
         return cells
 
     def design_effect(self, shape: Shape) -> float:
@@ -353,7 +353,7 @@ def find_shapes(
     if not ((curves or pairs) and problem.x.n_columns):
         return []
     limit = min(_MAX_ROWS, max(problem.x.workspace // (40 * _MAX_TERMS), 1000))
-    rows = some_rows(problem.strata, limit, problem)
+    rows = some_rows(problem, limit, problem.strata)
     search = _Search(
         problem._sample(rows),
         level,

@@ -16,13 +16,13 @@ from scipy import special
 from ..data._encoding import Encoder
 from ..data._shapes import Shape
 from ._covariance import to_host
-from ._sample import Sample, some_rows
+from ._sample import MAX_ROWS, Sample, some_rows
 from .problem import Problem
 
 # %% ../../nbs/model/twins.ipynb #c1e87f9f
 class Twin(NamedTuple):
     columns: tuple[int, ...]  # the kept ones that it repeats
-    share: float  # of its variance that all the kept ones explain
+    share: float  # of its variance that the kept ones explain
     redundant: bool
 
 
@@ -44,7 +44,7 @@ def _named(gram: np.ndarray, covariance: np.ndarray, owner: np.ndarray, share: f
 
 # %% ../../nbs/model/twins.ipynb #db9a5d4e
 COPY = 0.9  # of a column's variance: the usual mark of collinearity, an inflation of ten
-_MAX_ROWS, _MAX_NAMED = 20_000, 300
+_MAX_NAMED = 300  # Each costs a regression, and nobody reads more.
 
 
 def _leading_mix(z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
@@ -57,10 +57,17 @@ def _leading_mix(z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]
 
 
 def find_twins(
-    problem: Problem, kept: Collection[int], weak: Collection[int], level: float
+    problem: Problem,
+    kept: Collection[int],
+    weak: Collection[int],
+    level: float,
+    beside: Collection[int] = (),
 ) -> dict[int, Twin]:
-    """For the `weak` columns that predict alone or repeat `kept` ones, which ones they follow."""
-    rows = some_rows(np.zeros(problem.x.n_rows, dtype=int), _MAX_ROWS, problem)
+    """For the `weak` columns that predict alone or repeat `kept` ones, which ones they follow.
+
+    What the kept columns in `beside` explain of a column is left out of its share.
+    """
+    rows = some_rows(problem)
     problem = problem._sample(rows)
     curves = {j: each.columns[0] for j, each in problem.shapes.items() if len(each.columns) == 1}
     basis = Sample(
@@ -75,7 +82,7 @@ def find_twins(
     targets /= np.linalg.norm(targets, axis=0).clip(1e-150)
 
     # One product finds the columns that have a term worth a closer look.
-    spread, gram = to_host(rest.x.moments(rest.weights)[1]).clip(1e-12), z.T @ z
+    spread, gram = to_host(rest._moments[1]).clip(1e-12), z.T @ z
     slopes = (
         to_host(rest.x.transposed_times(rest.weights.new_tensor(np.c_[z, targets] * root))).T
         / spread
@@ -86,7 +93,7 @@ def find_twins(
         .groupby(rest.owner)
         .max()
     )
-    found = {}
+    found, aside = {}, np.isin(owner, list(beside))
     for j in promise[promise > 1].nlargest(_MAX_NAMED).index:
         terms = rest._terms_of(j).astype(float)
         mix, strength = _leading_mix((terms - basis.w @ terms / len(rows)) * root, targets)
@@ -94,11 +101,12 @@ def find_twins(
             special.chdtrc(terms.shape[1], strength * problem.effective_size) * targets.shape[1]
             < level
         )
-        share = float(_explained(gram, z.T @ mix))
+        whole = float(_explained(gram, covariance := z.T @ mix))
+        anyway = float(_explained(gram[np.ix_(aside, aside)], covariance[aside]))
+        share = min((whole - anyway) / max(1 - anyway, 1e-6), 1)
         if share >= COPY or (predicts and share >= 0.05):
-            found[int(j)] = Twin(
-                tuple(_named(gram, z.T @ mix, owner, share)), min(share, 1), share >= 0.5
-            )
+            named = _named(gram, covariance, owner, whole)
+            found[int(j)] = Twin(tuple(named), share, share >= 0.5)
     return found
 
 # %% ../../nbs/model/twins.ipynb #96c464bc
@@ -107,7 +115,7 @@ class Leak(NamedTuple):
     share: float
 
 
-_EXPLAINS, _CERTAIN, _MIN_ROWS, _SORTED_ROWS, _MAX_COLUMNS = 0.85, 0.98, 20, 20_000, 100
+_EXPLAINS, _CERTAIN, _MIN_ROWS, _MAX_COLUMNS = 0.85, 0.98, 20, 100
 
 
 def _explained_by_order(keys: np.ndarray, values: np.ndarray) -> float:
@@ -126,11 +134,11 @@ def _singled_out(missing: np.ndarray, labels: np.ndarray) -> float:
 def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ()) -> dict[int, Leak]:
     """The columns that give the label away, among the 100 most correlated and any in `shapes`."""
     if problem.counts is not None:
-        problem = problem._sample(some_rows(0 * problem.strata, _SORTED_ROWS, problem))
+        problem = problem._sample(some_rows(problem))
     rows = problem._order[np.random.default_rng(0).permutation(problem.x.n_rows)]
     if problem.subjects is not None:
         rows = rows[np.sort(np.unique(problem.subjects[rows], return_index=True)[1])]
-    if len(rows := rows[:_SORTED_ROWS]) < _MIN_ROWS:
+    if len(rows := rows[:MAX_ROWS]) < _MIN_ROWS:
         return {}
     strength = pd.Series(to_host(problem._association)).groupby(problem.owner).max()
     suspects = {*strength[strength > 0.1].nlargest(_MAX_COLUMNS).index}

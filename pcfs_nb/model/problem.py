@@ -90,6 +90,11 @@ class Problem:
         return self.family.strata(self.y)
 
     @cached_property
+    def _moments(self) -> tuple[Tensor, Tensor]:
+        """Each term's weighted mean and standard deviation."""
+        return self.x.moments(self.weights)
+
+    @cached_property
     def effective_size(self) -> float:
         """How many equally weighted subjects would be as informative, if each were one row."""
         totals = self.by_subject(self.weights).cpu().double()
@@ -101,12 +106,12 @@ class Problem:
         targets, shares = self.family.targets(self.y), self.weights / self.size
         targets = targets - shares @ targets
         slopes = self.x.transposed_times(shares[:, None] * targets / (shares @ targets**2).sqrt())
-        return (slopes.abs().amax(1) / self.x.moments(self.weights)[1]).nan_to_num(0, 0, 0)
+        return (slopes.abs().amax(1) / self._moments[1]).nan_to_num(0, 0, 0)
 
     @cached_property
     def _keys(self) -> Tensor:
         """A number for each row that depends on its values, and not on how the table is sorted."""
-        return self.x.times((self.x.moments(self.weights)[1] + self._association)[:, None])[:, 0]
+        return self.x.times((self._moments[1] + self._association)[:, None])[:, 0]
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -124,27 +129,24 @@ class Problem:
     def _straight(self) -> "Problem":
         return self.only(np.setdiff1d(self.columns, list(self.shapes))) if self.shapes else self
 
+    def _with_terms(self, values: np.ndarray) -> "Problem":
+        """The same rows with other terms, each a column of its own."""
+        x = as_matrix(np.asfortranarray(values, np.float32), self.x.device, self.x.workspace)
+        return replace(self, x=x, owner=np.arange(x.n_columns), offset_variance=None, shapes={})
+
     def _with_shapes(self, shapes: Mapping[int, Shape]) -> "Problem":
         if not shapes:
             return self
         parts = [shape.values(self._terms_of).astype(np.float32) for shape in shapes.values()]
-        owner, variance = (
-            np.repeat(list(shapes), [part.shape[1] for part in parts]),
-            self.offset_variance,
-        )
+        owner = np.repeat(list(shapes), [part.shape[1] for part in parts])
+        if (variance := self.offset_variance) is not None:
+            variance = np.pad(variance, ((0, len(owner)), (0, 0)))
         if self.x.is_sparse:
             values = sparse.hstack([self.x.values, *map(sparse.csr_array, parts)], format="csr")
         else:
             values = torch.cat([self.x.values.T, *(self.weights.new_tensor(p.T) for p in parts)]).T
-        return replace(
-            self,
-            x=Matrix(values, self.x.device, self.x.workspace),
-            owner=np.append(self.owner, owner),
-            offset_variance=None
-            if variance is None
-            else np.pad(variance, ((0, len(owner)), (0, 0))),
-            shapes=shapes,
-        )
+        x, owner = Matrix(values, self.x.device, self.x.workspace), np.append(self.owner, owner)
+        return replace(self, x=x, owner=owner, offset_variance=variance, shapes=shapes)
 
     def by_subject(self, values: Tensor) -> Tensor:
         """`values`, which has a row for each row, summed within subjects.
@@ -152,11 +154,9 @@ class Problem:
         A counted row's total is scaled so that its square is the sum of its subjects' squares.
         """
         if self.subjects is None:
-            return (
-                values
-                if self.counts is None
-                else (values.movedim(0, -1) / self.counts.sqrt()).movedim(-1, 0)
-            )
+            if self.counts is None:
+                return values
+            return (values.movedim(0, -1) / self.counts.sqrt()).movedim(-1, 0)
         codes = torch.tensor(self.subjects, device=values.device)
         return sums_by(values, codes, self.subjects.max() + 1)
 
@@ -209,7 +209,7 @@ def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
         "counts": rows.counts,
         "subjects": rows.subjects,
     }
-    return encode_table(table, tame=True, labels=labels, **known, **options)
+    return encode_table(table, labels=labels, **known, **options)
 
 
 def _assemble(encoded: Encoded, rows: Rows, device: Device, workspace: int = WORKSPACE) -> Problem:

@@ -18,8 +18,8 @@ from sklearn.utils.validation import has_fit_parameter
 from ..core._devices import as_matrix, as_vector, plain_torch
 from ..core.errors import InputError
 from ..model._covariance import to_host
+from ..model._label import class_family
 from ..model._newton import ridge_solver
-from ..model.families import Binomial
 from ..model.problem import Problem
 from ._terms import Contrast, Terms
 from .bounds import Bounds, _interval
@@ -96,26 +96,12 @@ def responses(model: OutcomeModel, contrast: Contrast, rng: np.random.Generator)
 _LOGIT_SPREAD = 5.0
 
 
-def _column_means(values: Any) -> np.ndarray:
-    return np.asarray(values.mean(axis=0)).ravel()
-
-
-def as_problem(values: Any, outcome: np.ndarray, weights: np.ndarray | None) -> Problem:
-    """A yes/no outcome on these terms, each its own column."""
-    x, w = (
-        as_matrix(values, "cpu"),
-        np.ones(len(outcome)) if weights is None else weights / weights.mean(),
-    )
-    family, owner = Binomial(), np.arange(x.n_columns)
-    return Problem(
-        x,
-        owner,
-        family.encode(outcome),
-        family,
-        as_vector(w, x, "weights"),
-        None,
-        weights is not None,
-    )
+def as_problem(values: Any, outcome: np.ndarray, weights: np.ndarray | None = None) -> Problem:
+    """Class codes or a yes/no outcome on these terms, each its own column."""
+    x, family = as_matrix(values, "cpu"), class_family(max(int(outcome.max()) + 1, 2))
+    w = np.ones(len(outcome)) if weights is None else weights / weights.mean()
+    given = x, np.arange(x.n_columns), family.encode(outcome), family, as_vector(w, x, "weights")
+    return Problem(*given, surveyed=weights is not None)
 
 
 class Logistic:
@@ -124,24 +110,14 @@ class Logistic:
     @plain_torch()
     def __init__(self, terms: Terms, outcomes: np.ndarray) -> None:
         values = terms.values.astype(float)
-        values = values.tocsr() if sparse.issparse(values) else values
-        treated = values > 0
-        share = _column_means(treated)
-        above = _column_means(values * treated)
-        self.scale = 1 / (above / share - (_column_means(values) - above) / (1 - share))
-        self.design = values @ sparse.diags_array(self.scale)
-        variances = _column_means(self.design**2) - _column_means(self.design) ** 2
-        self.penalty = variances.sum() / _LOGIT_SPREAD**2
-        fits = [
-            ridge_solver(as_problem(values, each, terms.weights), self.scale**-2)(
-                self.penalty / len(each), None
-            )
-            for each in outcomes.T
-        ]
+        self.values = values.tocsr() if sparse.issparse(values) else values
+        problems = [as_problem(terms.values, each, terms.weights) for each in outcomes.T]
+        spread = problems[0]._moments[1]
+        self.penalty = float(spread @ spread) / _LOGIT_SPREAD**2
+        fits = [ridge_solver(each)(self.penalty / each.size, None) for each in problems]
         self.coefficients = np.hstack([to_host(fit.coefficients) for fit in fits])
-        self.logits = values @ self.coefficients + np.hstack(
-            [to_host(fit.intercept) for fit in fits]
-        )
+        intercepts = np.hstack([to_host(fit.intercept) for fit in fits])
+        self.logits = self.values @ self.coefficients + intercepts
 
     def predict(self, rows: np.ndarray, contrast: Contrast, donors: np.ndarray) -> np.ndarray:
         change = contrast.values.take(donors, axis=0) - contrast.values.take(rows, axis=0)

@@ -5,183 +5,43 @@
 # %% auto #0
 __all__ = ['find_copies']
 
-# %% ../../nbs/pns/copies.ipynb #45cf40c7
-from collections.abc import Callable, Collection
+# %% ../../nbs/pns/copies.ipynb #71537dd8
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy import sparse
-from scipy.special import ndtri
-from scipy.stats import rankdata
+from scipy.special import ndtr, ndtri
 
-from ._adjustment import Logistic
-from ._summary import logistic_evidence
-from ._terms import Overlap, Terms, contrasts, covariance, spans
+from ..core._devices import plain_torch
+from ..model._effects import backward_tests, tested_effects
+from ..model._twins import find_twins
+from ._adjustment import as_problem
+from ._terms import Terms
 
-# %% ../../nbs/pns/copies.ipynb #64c8dd23
-class _Regression:
-    """Of standardised outcomes on standardised terms, from their correlations alone."""
-
-    def __init__(
-        self,
-        within: np.ndarray,
-        across: np.ndarray,
-        owner: np.ndarray,
-        n: int,
-        columns: Collection[int],
-        *,
-        own_noise: bool,
-    ) -> None:
-        at = np.isin(owner, list(columns))
-        self.precision, self.across = np.linalg.inv(within[np.ix_(at, at)]), across[at]
-        self.blocks, self.n, self.own_noise = spans(owner[at]), n, own_noise
-
-    def fit(self) -> float:
-        """How well the columns explain the outcomes, as minus the BIC."""
-        left = 1 - (self.precision @ self.across * self.across).sum(axis=0)
-        return float(-self.n * np.log(left.clip(1e-3)).sum() - self.across.size * np.log(self.n))
-
-    def evidence(self) -> dict[int, float]:
-        """Each column's |z|, for all outcomes together."""
-        slopes, found = self.precision @ self.across, {}
-        spare = self.n - 1 - sum(b.stop - b.start for b in self.blocks.values())
-        left = (1 - (slopes * self.across).sum(axis=0)).clip(1e-3) if self.own_noise else 1
-        scaled = slopes * np.sqrt(spare / left)
-        alone = (scaled**2).sum(axis=1) / self.precision.diagonal().clip(1e-12)
-        for column, b in self.blocks.items():
-            squares = alone[b.start]
-            if (d := b.stop - b.start) > 1:
-                solved = np.linalg.solve(self.precision[b, b], scaled[b])
-                squares = (scaled[b] * solved).sum()
-            found[column] = max(squares, 0) ** 0.5 - (d * slopes.shape[1]) ** 0.5 + 1
-        return found
-
-    def remove(self, column: int) -> None:
-        p, b = self.precision, self.blocks.pop(column)
-        p -= p[:, b] @ np.linalg.solve(p[b, b], p[b])
-
-# %% ../../nbs/pns/copies.ipynb #ab302b48
-_MAX_TERMS = 300
+# %% ../../nbs/pns/copies.ipynb #fd8887a5
+_CLOSE, _ROUGH = 0.6, 0.25  # of a copy's variance
 
 
-def _ranked(terms: Terms) -> Terms:
-    """With ranks in place of each column's measurements. Zero stays zero."""
-    at = np.flatnonzero(terms.roles != "ranks")
-    values, n = terms.values[:, at].copy(), terms.values.shape[0]
-    for j in np.flatnonzero(terms.roles[at] == "continuous"):
-        is_sparse = sparse.issparse(values)
-        cells = values.data[values.indptr[j] : values.indptr[j + 1]] if is_sparse else values[:, j]
-        ranks = rankdata(np.r_[cells, np.zeros(n + 1 - len(cells))])
-        cells[:] = (ranks[: len(cells)] - ranks[-1]) / n
-    return replace(terms, values=values, owner=terms.owner[at], roles=terms.roles[at])
-
-
-def _correlations(terms: Terms, outcomes: np.ndarray) -> np.ndarray:
-    """Of each term with each outcome."""
-    values = terms.values.astype(float)
-    squares = values.power(2) if sparse.issparse(values) else values**2
-    variances = np.ravel(squares.mean(axis=0)) - np.ravel(values.mean(axis=0)) ** 2
-    free = outcomes[:, 1:] if outcomes.shape[1] > 1 else outcomes  # The first class is the rest.
-    centred = free - free.mean(axis=0)
-    spreads, axes = np.linalg.eigh(centred.T @ centred / len(free))
-    standard = centred @ axes / np.sqrt(spreads)
-    return values.T @ standard / len(outcomes) / np.sqrt(variances)[:, None]
-
-
-def _shortlist(owner: np.ndarray, alone: dict[int, float], n_rows: int) -> np.ndarray:
-    """The positions of the terms that are searched."""
-    order = np.array(sorted(alone, key=alone.__getitem__, reverse=True))
-    fits = np.bincount(owner)[order].cumsum() <= min(_MAX_TERMS, n_rows // 4)
-    return np.flatnonzero(np.isin(owner, order[fits]))
-
-# %% ../../nbs/pns/copies.ipynb #49a72551
-_ENTANGLED = 0.25  # an overlap that doubles a standard error
-
-
-def _weakest_entangled(terms: Terms, outcomes: np.ndarray, bar: float) -> int | None:
-    """The column that fails the filter's test by most, of those that the others nearly fix."""
-    overlap, rng = Overlap(terms), np.random.default_rng(0)
-    owner, overlaps = np.transpose([(each.column, overlap(each)) for each in contrasts(terms)])
-    if not (entangled := set(owner[overlaps < _ENTANGLED])):
-        return None
-    evidence = logistic_evidence(contrasts(terms), Logistic(terms, outcomes), outcomes, 99, rng)
-    z = {int(j): evidence.statistics[0, owner == j].max() for j in sorted(entangled)}
-    return min(z, key=z.__getitem__) if min(z.values()) < bar else None
-
-# %% ../../nbs/pns/copies.ipynb #1b06422e
-_TIERS = (0, 0.6), (2, 0.25)  # a survivor's z beyond the bar, and the share it must explain
-_RIDGE = 1e-6  # so that exact sums of other columns have an inverse
-
-
-def _explained(within: np.ndarray, across: np.ndarray, block: slice, by: np.ndarray) -> float:
-    """The share of what a column says about the label that the terms flagged in `by` explain."""
-    says = np.linalg.solve(within[block, block], across[block]) + _RIDGE
-    shared = within[by, block] @ says
-    fitted = shared * np.linalg.solve(within[np.ix_(by, by)], shared)
-    return float(fitted.sum() / (says * (within[block, block] @ says)).sum())
-
-
-def _repeated(
-    explained: Callable[[np.ndarray], float], owner: np.ndarray, kept: np.ndarray
-) -> list[int]:
-    """The fewest of the `kept` terms' columns that explain most of what they all do."""
-    whole, named = explained(kept), list[int]()
-    while not named or explained(np.isin(owner, named)) < 0.8 * whole:
-        others = np.setdiff1d(owner[kept], named).tolist()
-        named.append(max(others, key=lambda j: explained(np.isin(owner, [*named, j]))))
-    return named
-
-# %% ../../nbs/pns/copies.ipynb #44fab95d
-def _exchange(
-    regress: Callable[[set[int]], _Regression],
-    within: np.ndarray,
-    owner: np.ndarray,
-    kept: set[int],
-) -> set[int]:
-    """`kept` with the one exchange of correlated columns that helps most; empty if none does."""
-    pairs = {tuple(pair) for pair in owner[np.argwhere(np.abs(within) > 0.5)].tolist()}
-    options = [kept - {j} | {new} for j, new in sorted(pairs) if j in kept and new not in kept]
-    fits = [regress(option).fit() for option in options]
-    return options[np.argmax(fits)] if fits and max(fits) > regress(kept).fit() + 1 else set()
-
-# %% ../../nbs/pns/copies.ipynb #3f436537
+@plain_torch()
 def find_copies(
     terms: Terms, outcomes: np.ndarray, alpha: float, least_size: float = 0.0
 ) -> dict[int, list[int]]:
     """Each column that masks a cause by repeating it, and the columns that it repeats."""
-    plain, terms = terms, _ranked(terms)
-    n, across = len(outcomes), _correlations(terms, outcomes)
-    alone = {
-        j: float(np.linalg.norm(across[b], axis=1).max()) for j, b in spans(terms.owner).items()
-    }
-    at = _shortlist(terms.owner, alone, n)
-    if len(set(owner := terms.owner[at])) < 2:
-        return {}
-    within = covariance(terms.values[:, at])
-    within = within / np.sqrt(np.outer(*[within.diagonal()] * 2)) + _RIDGE * np.eye(len(at))
-    regress = partial(_Regression, within, across[at], owner, n, own_noise=len(at) == len(across))
-    bar = max(-ndtri(alpha / 20 / len(alone)), least_size * n**0.5)
-    model = regress(owner)
-    first = model.evidence()
-    while z := model.evidence():
-        if min(z.values()) < bar:
-            model.remove(min(z, key=lambda j: z[j] + alone[j]))  # The best alone wins a tie.
-        elif better := _exchange(regress, within, owner, set(z)):
-            model = regress(better)
-        elif (
-            j := _weakest_entangled(plain.without(alone.keys() - z.keys()), outcomes, bar)
-        ) is not None:
-            model.remove(j)
-        else:
-            break
-    kept, copies = np.isin(owner, list(z)), {}
-    masked = [j for j in z if first[j] < max(bar, z[j] / 2)]
-    for least, share in _TIERS:
-        if hidden := [j for j in masked if z[j] >= bar + least]:
-            rest = kept & ~np.isin(owner, hidden)
-            for j, b in spans(owner).items():
-                explained = partial(_explained, within, across[at], b)
-                if j not in z and 1 - explained(kept) <= (1 - share) * (1 - explained(rest)):
-                    copies[j] = _repeated(explained, owner, kept)
+    codes = outcomes.argmax(1) if outcomes.shape[1] > 1 else outcomes[:, 0]
+    problem = replace(as_problem(terms.values, codes), owner=terms.owner)
+    level = alpha / 10 / len(problem.columns)
+    bar = np.clip(
+        least_size * len(codes) ** 0.5, -ndtri(level / 2), 30
+    )  # A p-value underflows at 37.
+    effects = tested_effects(problem, level)
+    last = -ndtri(backward_tests(effects, 2 * ndtr(-bar))["p_value"].dropna() / 2)
+    kept, copies = last.index[last >= bar], {}
+    first, last = -ndtri(effects.p_values()[kept] / 2), last[kept].clip(upper=37)
+    for masked, share in [
+        (kept[first < np.maximum(bar, last / 2)], _CLOSE),
+        (kept[(first < bar) & (last >= bar + 2)], _ROUGH),
+    ]:
+        if len(masked):
+            removed = np.setdiff1d(problem.columns, kept)
+            twins = find_twins(problem, kept, removed, level, beside=kept.difference(masked))
+            copies |= {j: list(each.columns) for j, each in twins.items() if each.share >= share}
     return copies

@@ -19,8 +19,7 @@ from ..bias._selection import Selection, select_alone
 from ..core._devices import plain_torch
 from ..core._words import spoken
 from ..data._tables import take_rows
-from ..model._effects import LEVEL, lasso_effects
-from ..model._penalised import Loss, noise_penalty
+from ..model._effects import LEVEL, tested_effects
 from ..model._rows import read_rows
 
 # %% ../../nbs/pns/population.ipynb #4ea2a367
@@ -69,10 +68,8 @@ def corrected_p_values(selection: Selection | None) -> dict[int, float]:
     problem = corrected(
         selection.both.sample.whole, [found := population_findings(selection)], nuisance=False
     )
-    fit = Loss(problem).solve(
-        *noise_penalty(problem, LEVEL / len(problem.columns), 500), max_iter=500
-    )
-    p_values = lasso_effects(problem, fit, test=True).p_values() * len(problem.columns)
+    count = len(problem.columns)
+    p_values = tested_effects(problem, LEVEL / count).p_values() * count
     return {j: min(float(p_values.get(j, 1)), 1.0) for j in found.called("corrected")}
 
 

@@ -41,7 +41,7 @@ def _linear_fits(
     """Ridge coefficients and residual noise for `outcome`, in row 0, then for its shuffles."""
     rng, n = np.random.default_rng(seed), len(outcome)
     ridge, fits, noise = Ridge(alpha=model.penalty / outcome.var()), [], []
-    design = model.design
+    design = model.values
     if sparse.issparse(design) and n * design.shape[1] <= _CELLS // 5:
         design = design.toarray()  # Ridge solves a sparse table one label at a time
     every = np.arange(n_permutations + 1)
@@ -49,7 +49,7 @@ def _linear_fits(
         labels = np.array([rng.permutation(outcome) if i else outcome for i in chunk], dtype=float)
         fits.append(np.atleast_2d(ridge.fit(design, labels.T).coef_))
         noise.append(np.std(labels.T - design @ fits[-1].T, axis=0))
-    return np.vstack(fits) * model.scale, np.concatenate(noise) + 1e-12
+    return np.vstack(fits), np.concatenate(noise) + 1e-12
 
 # %% ../../nbs/pns/summary.ipynb #8e86c307
 def _skew(values: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def logistic_evidence(
         skews.append(_skew(contrast.values @ gaps[-1]))
         averages.append(responses(model, contrast, rng).effect())
     starts = np.cumsum([0, *map(len, gaps)])
-    shape = len(gaps), len(model.scale)
+    shape = len(gaps), len(model.coefficients)
     compare = sparse.csr_array((np.concatenate(gaps), np.concatenate(terms), starts), shape)
 
     logistic = np.abs(averages)

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core._devices import RandomState, numpy_rng
 from ..core._words import some
 from ..core.errors import InputError
+from ..data._fitting import column_doubts
 from ..data._levels import spell
 from ..data._tables import TableSelector
 from pcfs_nb.pns._adjustment import (
@@ -182,7 +183,8 @@ class PNSFilter(TableSelector):
         self._summary = summary
         labels = y if isinstance(y, pd.Series) else pd.Series()
         self._written = {each: written(each, labels) for each in self.classes_.tolist()}
-        for doubt in _doubts(self, summary, copies) + terms.doubts() + list(restored.doubts):
+        doubts = *_doubts(self, summary, copies), *column_doubts(terms.columns), *restored.doubts
+        for doubt in doubts:
             self._warn(doubt)
         return self
 
@@ -299,15 +301,15 @@ _FIELDS = ["condition", "outcome", *BOUNDS, "unadjusted", "p_value", "overlap", 
 
 
 def _tabulate(rows: dict[int, dict[str, Any]], terms: Terms, smallest: int) -> pd.DataFrame:
-    names, kinds, _ = zip(*terms.columns, strict=True)
+    names, kinds = zip(*((each.name, each.kind) for each in terms.columns), strict=True)
     # Built from objects, so that a class 1 is not turned into 1.0 by an unusable column's gap.
     cells = [[rows.get(j, {}).get(field) for field in _FIELDS] for j in range(len(names))]
     index = pd.Index(names, name="column", tupleize_cols=False)
     table = pd.DataFrame(cells, index=index, columns=_FIELDS, dtype=object)
     rare, used = f"rare: no condition has {smallest} rows on both sides", set(terms.owner)
     reasons = [
-        None if j in rows else rare if j in used else f"{kind}: {note}"
-        for j, (_, kind, note) in enumerate(terms.columns)
+        None if j in rows else rare if j in used else f"{each.kind}: {each.note}"
+        for j, each in enumerate(terms.columns)
     ]
     types = {**dict.fromkeys(_FIELDS[2:], float), "n_rows": "Int64"}
     return table.astype(types).assign(kind=kinds, reason=reasons)

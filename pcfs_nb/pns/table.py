@@ -19,7 +19,7 @@ from ..core._devices import RandomState, numpy_rng
 from ..core._words import some, spoken
 from ..core.errors import InputError, PCFSWarning
 from ..data._conditions import Condition, column_names, read_condition
-from ..data._fitting import count_terms
+from ..data._fitting import count_terms, encode_table, suspect_values
 from ..data._layout import find_columns
 from ..data._tables import as_table, check_labels, column_of, encode_labels, take_rows
 from ..model._rows import check_weights, one_for_each_row
@@ -31,7 +31,6 @@ from pcfs_nb.pns._terms import (
     SMALLEST_GROUP,
     Terms,
     make_terms,
-    suspect_values,
     written,
 )
 from .uncertainty import _tail
@@ -296,7 +295,8 @@ def _condition_doubts(
             f"{_most_telling(terms, sample.met)!r}. If that restates the condition or follows from "
             "it, do not hold it fixed (adjust_for, or --ignore)."
         )
-    if wild := suspect_values((names[j], column_of(table, j)) for j in condition.columns):
+    named = pd.DataFrame({names[j]: column_of(table, j) for j in condition.columns})
+    if wild := suspect_values(encode_table(named).encoder.recipes):
         yield (
             f"{wild} The conditions take them at their word. If they are codes, make them NaN "
             "(--missing)."
@@ -305,9 +305,9 @@ def _condition_doubts(
 
 def _adjustment_doubts(terms: Terms) -> Iterator[str]:
     lost = [
-        f"{name!r} ({note})"
-        for name, kind, note in terms.columns
-        if kind in ("identifier", "date", "text")
+        f"{each.name!r} ({each.note})"
+        for each in terms.columns
+        if each.kind in ("identifier", "date", "text")
     ]
     if lost:
         yield (

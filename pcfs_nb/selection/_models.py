@@ -19,7 +19,7 @@ from ..model._grades import with_thresholds
 from ..model._linear import Edge, Fallback, LinearModel
 from ..model._newton import cross_validated_ridge, ridge_solver
 from ..model._penalised import Fit
-from ..model._sample import MAX_ROWS, some_rows
+from ..model._sample import some_rows
 from ..model.problem import Problem
 from ._study import Study
 
@@ -61,9 +61,7 @@ def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fal
     )
     coefficients[~np.isin(problem.owner, pairs)] = to_host(fit.coefficients)
     terms = problem.owner.searchsorted([edge.column for edge in edges])
-    z = to_host(
-        problem.x.columns(terms).rows(some_rows(0 * problem.strata, MAX_ROWS, problem)).dense()
-    )
+    z = to_host(problem.x.columns(terms).rows(some_rows(problem)).dense())
     z -= (centre := z.mean(0))
     covariance = z.T @ z / len(z)
     covariance += np.diag(1e-4 * covariance.diagonal() + 1e-9)

@@ -22,6 +22,7 @@ from ..bias._evidence import corrected
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
 from ..core.errors import PCFSWarning
+from ..data._fitting import column_doubts
 from ..data._shapes import Shape
 from ..model._covariance import to_host
 from ..model._effects import Effects, coefficient_table, naming, shrinkage
@@ -201,7 +202,7 @@ def site_terms(study: Study) -> list[str]:
     if study.environments is None:
         return []
     rows, kept = (
-        some_rows(study.environments.codes, MAX_ROWS, study.problem),
+        some_rows(study.problem, MAX_ROWS, study.environments.codes),
         study.verdicts["selected"],
     )
     at = np.flatnonzero(kept.to_numpy()[study.problem.owner])
@@ -258,7 +259,7 @@ def input_doubts(study: Study) -> list[str]:
     doubtful = verdicts["selected"] & verdicts["doubtful"] & (verdicts["reason"] != "always_keep")
     return [
         *wording.data_doubts(study.rows, study.repeats),
-        *wording.column_doubts(study.encoded.encoder.recipes),
+        *column_doubts(study.encoded.encoder.recipes),
         *wording.leak_doubts(study.names, study.leaks),
         *population_doubts(study.selection, study.names),
         *wording.abstentions(study.findings, study.sites),

@@ -44,7 +44,7 @@ def standardised_differences(problem: Problem, weights: Tensor) -> pd.DataFrame:
     """
     x, owner = problem.x, problem.owner
     spread, sums = (
-        x.moments(problem.weights)[1],
+        problem._moments[1],
         weights.new_zeros(2, x.n_columns + 1, x.n_columns + 1),
     )
     for at, block in x.blocks():
@@ -149,7 +149,7 @@ _TESTED_ROWS, _TESTED_TERMS, _MATERIAL = 10_000, 100, 0.1
 
 def changed_by_weights(weigh: Callable[[Problem], Balance], problem: Problem) -> list[int]:
     """The columns whose effects the weights change. `problem` holds the kept ones."""
-    rows = some_rows(problem.strata, _TESTED_ROWS, problem)
+    rows = some_rows(problem, _TESTED_ROWS, problem.strata)
     problem = Sample(problem, rows, _TESTED_TERMS).problem
     if len((straight := problem._straight()).columns) < 2:
         return []

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['TOO_MANY_TERMS', 'TOO_MANY_COLUMNS', 'relations', 'evidence', 'checks_note', 'guarantee', 'weights_note',
-           'column_doubts', 'leak_doubts', 'data_doubts', 'weights_as_counts', 'abstentions', 'tie_doubt',
-           'not_converged', 'uneven', 'nothing_kept', 'size_doubts']
+           'leak_doubts', 'data_doubts', 'weights_as_counts', 'abstentions', 'tie_doubt', 'not_converged', 'uneven',
+           'nothing_kept', 'size_doubts']
 
 # %% ../../nbs/selection/wording.ipynb #759a82f7
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,8 +17,6 @@ import pandas as pd
 from ..bias._evidence import CONVICTED
 from ..bias.findings import Findings
 from ..core._words import some
-from ..data._columns import is_id_name
-from ..data._encoding import Recipe
 from ..data._fitting import Column
 from ..data._shapes import Shape
 from ..model._repeats import MIN_SUBJECTS, Repeats
@@ -187,32 +185,6 @@ def weights_note(used: bool, changed: pd.Index | None) -> str:
     if used:
         return f"Balancing weights were used, because they change the effect of {some(changed)}."
     return "Balancing weights were not used, because they would not change which columns are kept."
-
-
-def _wild_values(recipe: Recipe) -> Iterator[str]:
-    for end in (end for end in recipe.wild if end.suspect):
-        yield f"{recipe.name!r} ({end} in {end.n_rows:,} row(s))"
-
-
-def column_doubts(recipes: Iterable[Recipe]) -> Iterator[str]:
-    recipes = list(recipes)
-    if wild := [words for recipe in recipes for words in _wild_values(recipe)]:
-        yield (
-            "Some values lie apart from the rest, and may be codes for missing or errors: "
-            f"{some(wild, 12)}. "
-            "They were given terms of their own, so they hide no effect. If they are codes, make "
-            "them NaN (--missing)."
-        )
-    if aside := [
-        f"{each.name!r} ({each.note})"
-        for each in recipes
-        if each.set_aside and not is_id_name(each.name)
-    ]:
-        yield (
-            f"Numeric column(s) were set aside: {some(aside, 12)}. If one is a "
-            "measurement, such as a "
-            "rank, divide it by its largest value to use it. Otherwise leave it out (--ignore)."
-        )
 
 
 _LEAK_SIGNS = {
