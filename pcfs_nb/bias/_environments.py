@@ -6,7 +6,7 @@
 __all__ = ['Slopes', 'check_environments']
 
 # %% ../../nbs/bias/environments.ipynb #a6be49d5
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,7 +21,8 @@ from ..model._sample import Sample, gram, some_rows
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/environments.ipynb #76d5b15f
-_PRIOR, _INTERCEPT_PRIOR, _SHARED_PRIOR = 0.5, 1e-2, 1.0  # precisions, on standardised terms
+# Precisions. An effect of 1 for each standard deviation is large; intercepts are all but free.
+_PRIOR, _INTERCEPT_PRIOR = 1.0, 1e-2
 _SHAPE = 2**40  # an owner that is no column
 
 
@@ -53,7 +54,7 @@ class _SiteFit:
         self.prior = np.diag(np.where(self.owner[self.free] < 0, _INTERCEPT_PRIOR, _PRIOR))
         # The first row is θ, and the others are the δ's.
         self.point = np.zeros((len(self.members) + 1, len(self.owner))) if start is None else start
-        self.shared_prior = _SHARED_PRIOR * (self.owner >= 0) + 1e-6
+        self.shared_prior = _PRIOR * (self.owner >= 0) + 1e-6
         for _ in range(1 if sample.family.exact_variance else 3):
             self._weigh()
             self.point = newton(self._evaluate, self.point.ravel(), 0.05)[0].reshape(
@@ -174,25 +175,6 @@ class _SiteScores(_SiteFit):
             "noise": np.sqrt(2 * df) / rows,
         }
 
-    def _views(
-        self, scores: np.ndarray, information: np.ndarray, effect: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The scores whole, and along the directions in which a selection would move them."""
-        views = [(scores, information)]
-        if len(effect) > 1:
-            along = effect[:, None] / max(np.linalg.norm(effect), 1e-12)
-            views.append((scores @ along, along.T @ information @ along))
-        yield from views
-        if self.freed and len(scores) > 2:
-            pattern = np.linalg.svd(
-                self.point[1:, np.isin(self.owner, self.freed)], full_matrices=False
-            )[0][:, 0]
-            for scores, information in views:
-                u = pattern - np.average(
-                    pattern, weights=information.trace(axis1=1, axis2=2) + 1e-9
-                )
-                yield (u @ scores)[None], np.tensordot(u**2, information, 1)[None]
-
 # %% ../../nbs/bias/environments.ipynb #d1ed7bf4
 def _comparable(by_site: np.ndarray) -> float:
     """An effect's evidence, as far as sites can check it: all if shared evenly, none if in one."""
@@ -235,7 +217,10 @@ class Slopes(_SiteScores):
             terms = at[::k] // k
             scores, information = self._own(at)
             inflation = self._inflation(at)
-            views = list(self._views(scores, information, self.point[0, at]))
+            views = [(scores, information)]
+            if len(at) > 1:  # A selection would move the terms in step with their pooled effect.
+                along = self.point[0, at, None] / max(np.linalg.norm(self.point[0, at]), 1e-12)
+                views.append((scores @ along, along.T @ information @ along))
             results = [self._test(*view, inflation) for view in views]
             test = results[0] | {
                 "p_value": min(1.0, len(views) * min(each["p_value"] for each in results)),
@@ -332,8 +317,7 @@ def _stand_out(
     in_proportion = (factor["excess"] - 2 * factor["noise"]) * effect > factor[
         "effect"
     ] * excess / _OUTWEIGHS**2
-    would_show = factor["effect"] * excess > 4 * factor["noise"] * effect
-    if excess < common * (1 if would_show or len(freed) == 1 else 1.5):  # one factor does as well
+    if excess < common:  # One factor on all effects does as well.
         return False
     return excess > _OUTWEIGHS * _disagreement(rest) and not in_proportion
 

@@ -261,7 +261,7 @@ def posterior(pairs: Pairs) -> Posterior:
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
 # %% ../../nbs/bias/table.ipynb #4e4f7213
-_CONVICT, _DOUBT, _CLEAR, _PLAIN = 0.75, 0.2, 0.01, 0.95
+_CONVICT, _CLEAR, _PLAIN = 0.75, 0.01, 0.95
 _WITNESSES = 1 / 3
 
 
@@ -317,11 +317,11 @@ def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list
     z -= shares @ z
     covariance, squares = z.T @ (z * shares[:, None]), z**2
     sizes = squares.T @ (squares * shares[:, None]) + 1e-12
-    is_predictor = np.isin(sample.owner, predictors)
+    ridged, is_predictor = covariance + 1e-6 * np.eye(len(sizes)), np.isin(sample.owner, predictors)
     compared = (sample.owner[:, None] != sample.owner) | np.diag(is_predictor)
 
     def left_by(term: int, by: np.ndarray) -> np.ndarray:
-        slopes = np.linalg.lstsq(covariance[np.ix_(by, by)], covariance[by, term], rcond=1e-6)[0]
+        slopes = np.linalg.solve(ridged[np.ix_(by, by)], covariance[by, term])
         return (z[:, term] - z[:, by] @ slopes) / max(covariance[term, term], 1e-12) ** 0.5
 
     for column in cleared.intersection(sample.columns):
@@ -389,7 +389,7 @@ def check_table(
     spared = _with_real_shapes(problem, tied, add_shapes) if add_shapes and len(tied) else []
     tests = {
         "tied": table.index.isin(tied.drop(spared)),
-        "doubtful": (chance > 0.5) | ((chance > _DOUBT) & (table["evidence"] > 5)),
+        "doubtful": chance > 0.5,
         "stable": witnessed,
         "unsettled": cause < 0.5,
     }

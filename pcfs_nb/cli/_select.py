@@ -135,13 +135,19 @@ def _cost_of_kept(scores: "pd.DataFrame | str") -> str:
     )
 
 # %% ../../nbs/cli/select.ipynb #5c69dc70
-_AFFORDABLE = 25_000_000
+_AFFORDABLE = 25_000_000  # cells over all fits, which take a few minutes
+_SCORED_ROWS = 5000  # They measure an AUC to about 0.005.
+
+
+def _n_fits(study: "Study") -> int:
+    if study.environments is not None:
+        return min(len(study.environments.names), 20)
+    return min(1 + int(5 * _SCORED_ROWS / study.problem.effective_size), 5)
 
 
 def _work(study: "Study") -> int:
-    n_fits = 5 if study.environments is None else min(len(study.environments.names), 20)
     n_rows, n_terms = study.encoded.values.shape
-    return n_fits * (n_rows + 5000) * n_terms * study.rows.family.n_scores
+    return _n_fits(study) * (n_rows + 5000) * n_terms * study.rows.family.n_scores
 
 
 def _held_out_scores(
@@ -156,7 +162,7 @@ def _held_out_scores(
         return "Held-out scores were skipped, as they are slow on this table. Add --compare."
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit to all the rows has given them.
-            return compare(X, y, **options)
+            return compare(X, y, n_scored=None if asked else _n_fits(study), **options)
     except InputError as error:
         return f"Held-out scores could not be measured. {error}"
 
@@ -183,7 +189,7 @@ def select(
         bool | None,
         Option(
             "--compare/--no-compare",
-            help="Held-out scores in the report. On, but for large tables.",
+            help="Held-out scores in the report. Unless asked, a large table gets fewer folds.",
         ),
     ] = None,
     save: Annotated[

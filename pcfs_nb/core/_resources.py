@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import cache
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 import torch
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from ._devices import WORKSPACE, count_cells
@@ -127,6 +128,7 @@ def track(
 # %% ../../nbs/core/resources.ipynb #dc59db9e
 _lock = threading.Lock()
 _limits = ExitStack()
+_thread_pools = cache(ThreadpoolController)  # Looking for them takes milliseconds.
 _running = 0
 
 
@@ -136,7 +138,7 @@ def _one_thread() -> Iterator[None]:
     with _lock:
         if not _running:
             _limits.callback(torch.set_num_threads, torch.get_num_threads())
-            _limits.enter_context(threadpool_limits(1))
+            _limits.enter_context(_thread_pools().limit(limits=1))
         torch.set_num_threads(1)
         _running += 1
     try:

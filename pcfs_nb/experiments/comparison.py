@@ -193,6 +193,7 @@ def compare(
     selector: PCFS | None = None,
     peers: bool = True,
     n_folds: int = 5,
+    n_scored: int | None = None,
     n_jobs: int | None = None,
     device: Device = "auto",
     progress: bool = False,
@@ -217,6 +218,8 @@ def compare(
         Without them, only our predictor is scored: on all its columns, and on the kept ones.
     n_folds : int
         The random folds to hold out, if there are no environments.
+    n_scored : int, optional
+        Hold out only so many of the folds, which is enough for a long table.
     n_jobs : int, optional
         Passed to joblib.
     device : str or torch.device
@@ -235,6 +238,9 @@ def compare(
     about = {"strata": strata, "counts": counts, "exposure": exposure}
     rows = read_rows(y, table.shape[0], task, sample_weight, groups, **about).one_by_one()
     places, names = _places(rows, environments, n_folds, rng)
+    if not (n_scored is None or (isinstance(n_scored, Integral) and n_scored >= 1)):
+        raise InputError(f"n_scored={n_scored!r} is not valid. Use a whole number from 1 up.")
+    names = names[:n_scored] if environments is None else names
     restoring = None if population is None else _restoring_weights(table, rows, population)
     settled, seed = (
         PCFS(device=device) if selector is None else clone(selector),

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import linalg
 from torch import Tensor
 
 from ..core._devices import sums_by
 from ._penalised import Fit
-from .families import Gaussian
+from .families import Family, Gaussian, Multinomial
 from .problem import Problem
 
 # %% ../../nbs/model/covariance.ipynb #e009d977
@@ -77,6 +78,25 @@ class Design:
         return scores if self.problem.offset is None else scores + self.problem.offset
 
 # %% ../../nbs/model/covariance.ipynb #b8fe4674
+def _squared(root: Tensor) -> np.ndarray:
+    """root rootᵀ. On a CPU numpy sees the symmetry, and takes half as long as torch."""
+    if root.device.type != "cpu":
+        return to_host(root @ root.T)
+    values = root.numpy()
+    return (values @ values.T).astype(float)
+
+
+def _curvature(family: Family, z: Tensor, w: Tensor, mean: Tensor, which: slice) -> np.ndarray:
+    own = mean[:, which].T
+    if len(own) == 1:
+        return _squared(z.T * (w * family.variance(mean)[:, which][:, 0]).sqrt())
+    if isinstance(family, Multinomial):  # diag(p) − p pᵀ needs no matrix for each row
+        alone = linalg.block_diag(*(_squared(z.T * each) for each in (w * own).sqrt()))
+        return alone - _squared(((w.sqrt() * own).contiguous()[:, None] * z.T).flatten(0, 1))
+    each = family.curvature(mean)[:, which, which] * w[:, None, None]
+    return to_host(torch.einsum("iab,ic,id->acbd", each, z, z).flatten(2).flatten(0, 1))
+
+# %% ../../nbs/model/covariance.ipynb #3b896ad8
 class Local(NamedTuple):
     """The summed loss near given scores, as a function of the coefficients of `which` scores."""
 
@@ -85,16 +105,12 @@ class Local(NamedTuple):
     which: slice
 
     def blocks(self) -> Iterator[tuple[slice, Tensor, Tensor, Tensor, Tensor]]:
-        """Each block's rows, terms, weights, residuals and curvature."""
+        """Each block's rows, terms, weights, residuals and means."""
         problem, family = self.design.problem, self.design.problem.family
         for at, z in self.design.blocks():
             mean = family.mean(self.scores[at].to(z.dtype))
             residuals = (mean - family.targets(problem.y[at]))[:, self.which]
-            if residuals.shape[1] == 1:
-                curvature = family.variance(mean)[:, self.which, None]
-            else:
-                curvature = family.curvature(mean)[:, self.which, self.which]
-            yield at, z, problem.weights[at].to(z.dtype), residuals, curvature
+            yield at, z, problem.weights[at].to(z.dtype), residuals, mean
 
     def loss(self) -> float:
         problem = self.design.problem
@@ -108,16 +124,12 @@ class Local(NamedTuple):
 
     def slopes(self, weights: Tensor | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and H, with the problem's weights or these."""
-        width, gradient, hessian = self.design.width, np.zeros(1), np.zeros(1)
-        for at, z, w, residuals, curvature in self.blocks():
-            w, count = w if weights is None else weights[at].to(z.dtype), curvature.shape[1]
+        family, gradient, hessian = self.design.problem.family, np.zeros(1), np.zeros(1)
+        for at, z, w, residuals, mean in self.blocks():
+            w = w if weights is None else weights[at].to(z.dtype)
             gradient = gradient + to_host((residuals * w[:, None]).T @ z).ravel()
-            upper = z.new_zeros(count * width, count * width)
-            for a in range(count):
-                scaled = (curvature[:, a, a:] * w[:, None]).T[:, None] * z.T
-                upper[a * width :, a * width : (a + 1) * width] = scaled.flatten(0, 1) @ z
-            hessian = hessian + to_host(upper)
-        return gradient, np.tril(hessian) + np.tril(hessian, -1).T
+            hessian = hessian + _curvature(family, z, w, mean, self.which)
+        return gradient, hessian
 
     def leverages(self, inverse: np.ndarray) -> Iterator[Tensor]:
         """Block by block, each row's covariance of scores if θ has the covariance `inverse`."""
@@ -129,10 +141,11 @@ class Local(NamedTuple):
     def by_subject(
         self, value: Callable[[Tensor, Tensor], Tensor]
     ) -> Iterator[tuple[slice, Tensor]]:
-        """Runs of subjects, and their sums of weight × `value(residuals, curvature)` × terms."""
+        """Runs of subjects, and their sums of weight × `value(residuals, variance)` × terms."""
         subjects, totals = self.design.problem.subjects, None
-        for at, z, weights, residuals, curvature in self.blocks():
-            rows = (value(residuals, curvature) * weights[:, None])[:, :, None] * z[:, None]
+        for at, z, weights, residuals, mean in self.blocks():
+            variance = self.design.problem.family.variance(mean)[:, self.which]
+            rows = (value(residuals, variance) * weights[:, None])[:, :, None] * z[:, None]
             if subjects is None:
                 yield at, rows
                 continue
@@ -178,7 +191,7 @@ def _measured_noise(local: Local, hessian: np.ndarray) -> np.ndarray:
     noise, typical = _linearised(local, centred=False)
     own = [slice(start, start + width) for start in range(0, len(hessian), width)]
     inverses = [design.tensor(np.linalg.inv(hessian[at, at])) for at in own]
-    for _, totals in local.by_subject(lambda _, curvature: curvature.diagonal(dim1=1, dim2=2)):
+    for _, totals in local.by_subject(lambda _, variance: variance):
         for k, at in enumerate(own):
             means = totals[:, k] / totals[:, k, -1:].clamp(min=1e-20)
             leverage = ((means @ inverses[k]) * totals[:, k]).sum(1).clamp(0, 1)

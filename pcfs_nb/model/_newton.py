@@ -35,7 +35,7 @@ from pcfs_nb.model._penalised import (
 )
 from ._rows import deal_folds
 from .families import Multinomial, Ordinal
-from .problem import Problem
+from .problem import MAX_ROWS, Problem
 
 # %% ../../nbs/model/newton.ipynb #9d235ad0
 MAX_PARAMETERS = 600  # a step costs the rows times the square of this
@@ -132,16 +132,18 @@ def regress(
     firth: bool = False,
     tie: np.ndarray | None = None,
     tolerance: float | None = None,
+    kept: _Slopes | None = None,
 ) -> Regression:
     """Minimise the summed loss + Σ stiffness × θ² / 2. With `tie`, the parameters are `tie @ θ`.
 
-    Leading scores that get no parameters are held at zero, as a reference class is.
+    Leading scores that get no parameters are held at zero, as a reference class is. Rough
+    fits of one design may share what they have `kept` of its curvature.
     """
     problem, stiffness = design.problem, np.broadcast_to(stiffness, len(start))
     held = problem.family.n_scores - len(start if tie is None else tie) // design.width
     tolerance = tolerance or design.tolerance
     rough = tolerance >= 1 or (tolerance >= 0.01 and _is_costly(design))
-    slopes = _Slopes() if rough and not firth else Local.slopes
+    slopes = (kept or _Slopes()) if rough and not firth else Local.slopes
     strength, values = _typical_weight(problem) / 2 if firth else 0, list[float]()
 
     def near(point: np.ndarray) -> Local:
@@ -201,19 +203,14 @@ class PlainFit(NamedTuple):
 def plain_fit(problem: Problem, *, textbook: bool = False) -> PlainFit:
     """The solution, and the gradient, H and M of the untied parameters there."""
     design = Design(whole := as_classes(problem))
-    held, prior, null = (
-        whole.family.n_baselines,
-        _faint_prior(design),
-        design.scale(null_fit(whole)).T,
-    )
+    held, prior = whole.family.n_baselines, _faint_prior(design)
+    null = design.scale(null_fit(whole)).T
     start, tie = (null[held:] - null[:held].sum(0)).ravel(), None
     if whole is not problem:
         tie = _grade_tie(whole.family.n_scores - 1, design.width)
         start = np.linalg.lstsq(tie, start, rcond=None)[0]
-    if whole is problem and _is_costly(design):
-        # Gradient steps cost little, and go most of the way.
-        rough = design.scale(Loss(problem).solve(0.0, tolerance=1e-3, max_iter=30)).T
-        start = (rough[held:] - rough[:held].sum(0)).ravel()
+    if _is_costly(design):  # Rough steps cost little, and go most of the way.
+        start = regress(design, start, prior + 0.5, tie=tie, tolerance=1).point
     point, local, _ = regress(design, start, prior, firth=not textbook, tie=tie)
     gradient, hessian = local.slopes()
     noise = gradient_noise(local, hessian, prior, textbook=textbook)
@@ -266,7 +263,7 @@ def ridge_solver(
         loss = Loss(problem)
         each = loss.mean.new_tensor(relative).reshape(-1, 1)
         return lambda strength, start: loss.solve(0.0, start, ridge=strength * each, max_iter=2000)
-    design = Design(problem)
+    design, kept = Design(problem), _Slopes()
     units = np.tile(np.append(problem.size * relative / design.spread**2, 0), n_scores)
 
     tolerance = 1.0 if rough else design.tolerance * (1e-7 if design.precise else 1)
@@ -274,11 +271,9 @@ def ridge_solver(
         tolerance *= problem.size / problem.n_subjects
 
     def solve(strength: float, start: Fit | None) -> Fit:
-        theta, stiffness = (
-            design.scale(start or null_fit(problem)),
-            strength * units + _faint_prior(design),
-        )
-        found = regress(design, theta.T.ravel(), stiffness, tolerance=tolerance)
+        theta = design.scale(start or null_fit(problem)).T.ravel()
+        stiffness = strength * units + _faint_prior(design)
+        found = regress(design, theta, stiffness, tolerance=tolerance, kept=kept)
         return design.unscale(found.point.reshape(n_scores, -1).T, found.converged)
 
     return solve
@@ -296,10 +291,7 @@ def _adaptive_solver(problem: Problem, *, first_strength: float, rough: bool = F
 
 # %% ../../nbs/model/newton.ipynb #f4b83615
 def _marginal_solver(problem: Problem, *, rough: bool = False) -> Solver:
-    residuals, (mean, spread) = (
-        residuals_of(problem, null_fit(problem)),
-        problem._moments,
-    )
+    residuals, (mean, spread) = residuals_of(problem, null_fit(problem)), problem._moments
     pulls = problem.x.transposed_times(residuals) - mean[:, None] * residuals.sum(0)
     variance, noise = (
         to_host(spread) ** 2,
@@ -311,7 +303,7 @@ def _marginal_solver(problem: Problem, *, rough: bool = False) -> Solver:
     )
 
 # %% ../../nbs/model/newton.ipynb #5d43a14e
-_SEARCH_ROWS, _WIDE = 50_000, 50
+_WIDE = 50  # columns
 
 
 def _folds(problem: Problem, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -328,7 +320,7 @@ def cross_validated_ridge(problem: Problem, rng: np.random.Generator) -> tuple[F
     """The ridge that predicts held-out subjects best, and its strength."""
     if not problem.x.n_columns:
         return ridge_solver(problem)(0.0, None), 0.0
-    sample, parts = problem, -(-problem.x.n_rows // _SEARCH_ROWS)
+    sample, parts = problem, -(-problem.x.n_rows // MAX_ROWS)
     if parts > 1 and problem.effective_size > N_FOLDS * parts:
         sample = problem.rows(np.flatnonzero(_folds(problem, parts, rng) == 0))
     strengths = np.geomspace(3, 1e-8, 22).tolist()

@@ -21,7 +21,7 @@ from ..data._drift import quantiles
 from ..data._encoding import Encoder
 from ..data._shapes import Factor, Shape, curve_factor
 from ._covariance import Design, to_host
-from ._effects import LEVEL, Effects
+from ._effects import LEVEL, STRICT, Effects
 from ._newton import MAX_PARAMETERS, Regression, regress
 from ._penalised import noise_lasso
 from ._sample import Sample, some_rows
@@ -38,7 +38,8 @@ def _refit(problem: Problem, z: np.ndarray, start: np.ndarray) -> Regression:
 def _orthonormal(values: np.ndarray, curvature: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """A basis for `values`, without directions that are a mere trace of their former `sizes`."""
     scaled = values / sizes.clip(1e-150) ** 0.5
-    lengths, directions = np.linalg.eigh(scaled.T @ (scaled * curvature[:, None]))
+    root = scaled * curvature[:, None] ** 0.5
+    lengths, directions = np.linalg.eigh(root.T @ root)
     return scaled @ (directions[:, lengths > 1e-6] / lengths[lengths > 1e-6] ** 0.5)
 
 # %% ../../nbs/model/search.ipynb #ceef0ae6
@@ -50,12 +51,12 @@ class _Score:
         self.subjects, self.exact = problem.subjects, family.exact_variance
         self.curvature = self.w * family.variance(mean)[:, k].numpy()
         self.residuals = self.w * (to_host(family.targets(problem.y)[:, k]) - mean[:, k].numpy())
-        self.basis = z[:, :0]
+        self.basis = np.zeros((len(z), 0), dtype=np.float32)  # which projects twice as fast
         self.accept(z)
 
     def _beyond(self, values: np.ndarray, *others: np.ndarray) -> np.ndarray:
-        for basis in (self.basis, *others):
-            values = values - ((values.T * self.curvature) @ basis @ basis.T).T
+        for basis in (each for each in (self.basis, *others) if each.size):
+            values = values - ((values.T * self.curvature).astype(basis.dtype) @ basis @ basis.T).T
         return values
 
     def _new(self, values: np.ndarray) -> np.ndarray:
@@ -64,7 +65,7 @@ class _Score:
     def accept(self, values: np.ndarray) -> None:
         new = self._new(values)
         self.residuals = self.residuals - self.curvature * (new @ (self.residuals @ new))
-        self.basis = np.asfortranarray(np.hstack([self.basis, new]))  # It projects twice as fast.
+        self.basis = np.vstack([self.basis.T, new.T], dtype=np.float32).T
         left = max(1 - self.basis.shape[1] / len(self.w), 0.1)
         squares = (self.residuals**2 / self.w).sum() / self.curvature.sum() / left
         self.variance = self.w * self.curvature * (1 if self.exact else max(squares, 1e-8))
@@ -164,7 +165,7 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
 
 # %% ../../nbs/model/search.ipynb #9cea9a23
 _MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
-_SIZES, _TRIED, _PROMISING = (2, 5, 12), 25, -np.log(0.01)
+_SIZES, _TRIED = (2, 5, 12), 25  # A curve's functions, and the candidates to test in one pass.
 STRAIGHT_SHARE = 0.9  # of the error rate
 _SHAPE_SHARE = (1 - STRAIGHT_SHARE) / 2
 _REMAINDER = 0.5  # of a correction: a smaller bend may be what the correction missed
@@ -193,10 +194,8 @@ class _Search:
         lasso = noise_lasso(problem, level, tolerance=1e-3)
         active = np.unique(problem.owner[to_host(lasso.coefficients).any(1)])
         self.sample = Sample(problem.only(active), np.arange(problem.x.n_rows))
-        self.fitted, self.z = (
-            set(self.sample.columns),
-            np.c_[self.sample.z, np.ones(problem.x.n_rows)],
-        )
+        self.fitted = set(self.sample.columns)
+        self.z = np.c_[self.sample.z, np.ones(problem.x.n_rows)]
         self.point, self.cells = np.zeros((self.sample.n_scores, 1)), cache(self._cells)
         self.found: dict[tuple[int, ...], Shape] = {}
         most = MAX_PARAMETERS // problem.family.n_scores - self.z.shape[1]
@@ -261,9 +260,8 @@ class _Search:
         passes = _surprise(safe, df).max() > needed
         if passes and (shared := self.design_effect(shape)) > _SHARED:
             passes = _surprise(modelled / shared, df).max() > needed
-        size = (modelled.max() * self.scores[0].variance.sum()) ** 0.5 / self.scores[
-            0
-        ].curvature.sum()
+        first = self.scores[0]
+        size = (modelled.max() * first.variance.sum()) ** 0.5 / first.curvature.sum()
         remainder = _REMAINDER * max(self.distorted.get(j, 0) for j in shape.columns)
         return float(_surprise(modelled, df).max() * (passes and size >= remainder))
 
@@ -301,7 +299,10 @@ class _Search:
 def _curves(search: _Search, bins: dict[int, np.ndarray]) -> list[Shape]:
     promise = np.max([_look_at_bins(list(bins.values()), score) for score in search.scores], axis=0)
     best = pd.Series(promise, list(bins)).nlargest(_TRIED)
-    columns = {*best.index[best > _PROMISING], *search.fitted.intersection(bins)}
+    columns = {
+        *best.index[best > np.log(len(search.scores) / STRICT)],
+        *search.fitted.intersection(bins),
+    }
     looks = search.looks(len(bins) * len(_SIZES))
     return [Shape((search.curve(j),), looks) for j in sorted(columns) if (j,) not in search.found]
 
@@ -319,10 +320,9 @@ def _forms(search: _Search, column: int) -> Iterator[Factor]:
 def _pairs(search: _Search) -> list[Shape]:
     forms = [factor for j in search.shortlist() for factor in _forms(search, int(j))]
     parts = [each.values(search.terms(each.column)).astype(np.float32) for each in forms]
-    widths, columns = (
-        np.array([part.shape[1] for part in parts]),
-        np.array([f.column for f in forms]),
-    )
+    widths, columns = np.array(
+        [(p.shape[1], f.column) for p, f in zip(parts, forms, strict=True)]
+    ).T
     features, owner = np.hstack(parts), np.repeat(np.arange(len(forms)), widths)
     promise = np.max([_look_at_products(features, owner, each) for each in search.scores], axis=0)
     allowed = (np.outer(widths, widths) <= _MAX_PAIR_TERMS) & (columns[:, None] != columns)
@@ -332,7 +332,10 @@ def _pairs(search: _Search) -> list[Shape]:
         ):
             promise[one, other] = promise[other, one] = 0
     looks = search.looks(int(allowed.sum()) // 2)
-    promise, needed = (promise * allowed).ravel(), np.log(looks / search.level) / 2
+    promise, needed = (
+        (promise * allowed).ravel(),
+        np.log(looks / search.level) / 2 + np.log(len(search.scores)),
+    )
     best = (at for at in np.argsort(-promise, kind="stable")[:_TRIED] if promise[at] > needed)
     return [Shape((forms[at // len(forms)], forms[at % len(forms)]), looks) for at in best]
 
@@ -354,12 +357,7 @@ def find_shapes(
         return []
     limit = min(_MAX_ROWS, max(problem.x.workspace // (40 * _MAX_TERMS), 1000))
     rows = some_rows(problem, limit, problem.strata)
-    search = _Search(
-        problem._sample(rows),
-        level,
-        n_columns,
-        distorted or {},
-    )
+    search = _Search(problem._sample(rows), level, n_columns, distorted or {})
     x, bins = search.problem.x, {}
     if curves and x.is_sparse:
         bins = {

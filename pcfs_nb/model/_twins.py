@@ -16,8 +16,8 @@ from scipy import special
 from ..data._encoding import Encoder
 from ..data._shapes import Shape
 from ._covariance import to_host
-from ._sample import MAX_ROWS, Sample, some_rows
-from .problem import Problem
+from ._sample import Sample, some_rows
+from .problem import MAX_ROWS, Problem
 
 # %% ../../nbs/model/twins.ipynb #c1e87f9f
 class Twin(NamedTuple):

@@ -137,9 +137,11 @@ def _scores(fit: Fit) -> Iterator[Block]:
         yield scores or "Not measured. Pass the result of compare as scores=."
         return
     metric, part, each = scores.attrs.get("metric", "score"), held_out(scores), scores.iloc[:, 3:]
+    left_out = f"Each of {each.shape[1]:,} {part}s was left out in turn"
+    left_out = left_out if each.shape[1] > 1 else "One random fold of the rows was left out"
     guess = {"AUC": ", and guessing scores 0.5", "R²": ", and 0 is no better than the mean"}
     yield (
-        f"Each of {each.shape[1]:,} {part}s was left out in turn, and predicted from the rest. "
+        f"{left_out}, and predicted from the rest. "
         f"Higher {metric} is better{guess.get(metric, '')}. The columns were selected afresh "
         "each time. The PCFS row is the model that is saved, which also uses weak columns. "
         + (
@@ -153,11 +155,13 @@ def _scores(fit: Fit) -> Iterator[Block]:
     rows = pd.DataFrame(
         {"value": scores["mean"], "lower": scores["worst"], "upper": each.max(axis=1)}
     )
+    several = each.shape[1] > 1
+    text = "{:z.3f}" + " ({:z.3f} to {:z.3f})" * several
     yield from _forests(
         rows.assign(
-            group=f"Mean, and worst to best {part}",
+            group=f"Mean, and worst to best {part}" if several else "Score",
             label=scores.index,
-            text=["{:z.3f} ({:z.3f} to {:z.3f})".format(*row) for row in rows.to_numpy()],
+            text=[text.format(*row) for row in rows.to_numpy()],
             colour=np.where(scores.index.isin(["PCFS", "kept columns"]), _KEPT, "dimgrey"),
         ),
         metric,

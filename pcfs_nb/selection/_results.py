@@ -27,9 +27,9 @@ from ..data._shapes import Shape
 from ..model._covariance import to_host
 from ..model._effects import Effects, coefficient_table, naming, shrinkage
 from ..model._newton import fits_plainly, plain_effects
-from ..model._sample import MAX_ROWS, some_rows
+from ..model._sample import some_rows
 from ..model._search import along, curve_lines, table_lines
-from ..model.problem import Problem
+from ..model.problem import MAX_ROWS, Problem
 from . import _wording as wording
 from ._study import Study
 from ._weighing import standardised_differences, weight_warning
