@@ -21,7 +21,7 @@ from ..data._fitting import encode_table
 from ..data._tables import TableSelector
 
 # %% ../../nbs/baselines/lufs.ipynb #ca96ec65
-_MAX_SIDE = 10_000
+_MAX_SIDE = 10_000  # It builds square matrices of the rows and of the columns.
 
 
 def _graph_factor(X: Floats, n_neighbors: int) -> Floats:

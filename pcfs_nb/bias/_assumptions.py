@@ -147,7 +147,7 @@ def advice(wanted: str, n_unverified: int) -> str:
     return count * bool(n_unverified) + f"What would help most: {wanted}." if wanted else ""
 
 # %% ../../nbs/bias/assumptions.ipynb #6c360300
-_MOVED = 0.1
+_MOVED = 0.1  # standard deviations: the usual limit for a balanced column
 
 
 def _level_in_doubt(selection: Selection) -> bool:

@@ -63,11 +63,9 @@ class Basis:
 
     def times(self, values: Any, coefficients: np.ndarray) -> np.ndarray:
         """The features times `coefficients`, without holding them all."""
-        total, start, terms_of = (
-            np.tile(coefficients[0], (values.shape[0], 1)),
-            1,
-            self._reader(values),
-        )
+        total = np.tile(coefficients[0], (values.shape[0], 1))
+        start = 1
+        terms_of = self._reader(values)
         for block in self.blocks:
             own = coefficients[start : (start := start + len(block.degrees))]
             if own.any():

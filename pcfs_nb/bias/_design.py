@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ._basis import Comparison, Correction
+from ..model._effects import STRICT
 from ..model._newton import newton
 from ..model._sample import mean_noise
 
@@ -89,7 +90,7 @@ def row_moments(both: Comparison, columns: Collection[int]) -> Moments:
     return moments_of(values[:n], values[n:], both.weights)
 
 # %% ../../nbs/bias/design.ipynb #7804aa7e
-_NEGLIGIBLE, _LEVEL = 0.05, 0.01
+_NEGLIGIBLE = 0.05  # standard deviations: half of the usual limit for a balanced column
 
 
 def unbalanced(both: Comparison, weights: np.ndarray) -> list[int]:
@@ -98,6 +99,6 @@ def unbalanced(both: Comparison, weights: np.ndarray) -> list[int]:
     gaps, noise = moments_of(both.z[:, at], both.others[:, at], both.weights)
     variance = (mean_noise(gaps, weights, both.sample.problem.subjects) + noise).diagonal()
     variance = np.maximum(variance, gaps.var(0) * (weights @ weights) / weights.sum() ** 2)
-    chance = -special.ndtri(_LEVEL / 2 / at.sum()) * variance**0.5
+    chance = -special.ndtri(STRICT / 2 / at.sum()) * variance**0.5
     off = np.abs(np.average(gaps, 0, weights)) > np.maximum(chance, _NEGLIGIBLE * gaps.std(0))
     return np.unique(both.basis.owner[at][off]).tolist()

@@ -16,6 +16,7 @@ import torch
 from scipy import optimize, special
 
 from .findings import Findings
+from ..model._effects import STRICT
 from ..model._newton import newton
 from ..model._sample import Sample, gram, some_rows
 from ..model.problem import Problem
@@ -194,10 +195,8 @@ class Slopes(_SiteScores):
         """The test of one factor on all shared effects, free in each environment."""
         theta = self.point[0] * ~np.isin(self.owner, [-1, *self.freed])
         contribution = self.z @ theta.reshape(self.z.shape[1], -1)
-        unit, (scores, information) = (
-            max(float(contribution.std()), 1e-9),
-            self._own(np.arange(len(theta))),
-        )
+        unit = max(float(contribution.std()), 1e-9)
+        scores, information = self._own(np.arange(len(theta)))
         along = theta[:, None] / unit
         test = self._test(
             scores @ along,
@@ -219,7 +218,7 @@ class Slopes(_SiteScores):
             inflation = self._inflation(at)
             views = [(scores, information)]
             if len(at) > 1:  # A selection would move the terms in step with their pooled effect.
-                along = self.point[0, at, None] / max(np.linalg.norm(self.point[0, at]), 1e-12)
+                along = self.point[0, at, None] / (np.linalg.norm(self.point[0, at]) + 1e-12)
                 views.append((scores @ along, along.T @ information @ along))
             results = [self._test(*view, inflation) for view in views]
             test = results[0] | {
@@ -283,10 +282,8 @@ def _report(fit: Slopes, freed: Collection[int]) -> pd.DataFrame:
             effects = fit.point[0, at] + (inverse @ scores[..., None])[..., 0]
             variances = fit._inflation(at) * inverse.diagonal(axis1=1, axis2=2)
         environment, place = np.indices(effects.shape).reshape(2, -1)
-        term, spread = (
-            fit.sample.term_positions[at[place] // k],
-            fit.sample.spread[at[place] // k],
-        )
+        term = fit.sample.term_positions[at[place] // k]
+        spread = fit.sample.spread[at[place] // k]
         fields = {"environment": environment, "term": term, "score": place % k}
         numbers = {
             "coefficient": np.where(varies[:, at // k], effects, np.nan).ravel(),
@@ -296,12 +293,14 @@ def _report(fit: Slopes, freed: Collection[int]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 # %% ../../nbs/bias/environments.ipynb #896d9e40
-_LEVEL, _MATERIAL, _MAX_FREED = 0.01, 0.004, 5
-_ACTED_ON, _OUTWEIGHS = 0.1, 3
+_MATERIAL = 0.004  # of deviance a row; with enough rows any difference is significant
+_MAX_FREED = 5  # Sites that disagree on more differ in more than how they select.
+_ACTED_ON = 0.1  # of a column's variance: about Cohen's medium effect
+_OUTWEIGHS = 3  # Where nothing is biased, the worst column is seldom this much worse than the rest.
 
 
 def _changing(tests: pd.DataFrame) -> pd.Series:
-    return (tests["p_value"] < _LEVEL / len(tests)) & (tests["excess"] > _MATERIAL)
+    return (tests["p_value"] < STRICT / len(tests)) & (tests["excess"] > _MATERIAL)
 
 
 def _disagreement(tests: pd.DataFrame) -> float:
@@ -317,7 +316,9 @@ def _stand_out(
     in_proportion = (factor["excess"] - 2 * factor["noise"]) * effect > factor[
         "effect"
     ] * excess / _OUTWEIGHS**2
-    if excess < common:  # One factor on all effects does as well.
+    # If the rest is too weak to show a common factor, several columns must beat it clearly.
+    would_show = factor["effect"] * excess > 4 * factor["noise"] * effect
+    if excess < common * (1 if would_show or len(freed) == 1 else 1.5):
         return False
     return excess > _OUTWEIGHS * _disagreement(rest) and not in_proportion
 
@@ -338,24 +339,22 @@ def _search(slopes: Slopes) -> tuple[Slopes, pd.DataFrame]:
     return best, reported
 
 # %% ../../nbs/bias/environments.ipynb #df0acc6a
-_RESTORED = 0.1
+_RESTORED = 0.1  # of the disagreement. Only what is all but invariant justifies dropping a column.
 
 
 def _without_readings(slopes: Slopes) -> tuple[Slopes, pd.DataFrame]:
     tests = slopes.tests()
     suspects = tests[_changing(tests) & (tests["moved"] > _ACTED_ON)].nlargest(_MAX_FREED, "excess")
+    tolerated = _RESTORED * _disagreement(tests)
     for count in range(1, len(suspects) + 1 if len(tests) > 1 else 0):
         for dropped in {(suspects.index[count - 1],), tuple(suspects.index[:count])}:
             if len(dropped) < len(tests):
                 rest = slopes.without(dropped)
                 after = rest.tests()
-                restored = not _changing(after).any() and _disagreement(
-                    after
-                ) < _RESTORED * _disagreement(tests)
-                if (
-                    restored
-                    and rest.deviance()
-                    < (slopes.deviance() + slopes.without(slopes.columns).deviance()) / 2
+                if _changing(after).any() or _disagreement(after) >= tolerated:
+                    continue
+                if rest.deviance() < np.mean(
+                    [slopes.deviance(), slopes.without(slopes.columns).deviance()]
                 ):
                     return rest, suspects.loc[list(dropped)]
     return slopes, suspects.iloc[:0]
@@ -439,7 +438,7 @@ def check_environments(
     rest, readings = _without_readings(start)
     slopes, table = _search(rest)
     table = pd.concat([table, readings]).sort_index()
-    tested = bool(slopes.freed or len(readings)) | (table["moved_p_value"] < _LEVEL / len(table))
+    tested = bool(slopes.freed or len(readings)) | (table["moved_p_value"] < STRICT / len(table))
     verdicts = {"unsettled": _changing(table), "stable": tested & table["steady"]}
     table["verdict"] = np.select(list(verdicts.values()), list(verdicts), "unverified")
     table.loc[readings.index, "verdict"] = "unstable"

@@ -22,7 +22,7 @@ from ..model._rows import Rows, one_for_each_row
 from ..model.problem import Problem
 
 # %% ../../nbs/bias/evidence.ipynb #68e3faba
-_MAX_ENVIRONMENTS = 200
+_MAX_ENVIRONMENTS = 200  # More are likelier to be subjects or measurements than sites.
 
 
 class Environments(NamedTuple):

@@ -132,10 +132,8 @@ def _groups(
     population: Population, both: Callable[[], pd.DataFrame], n_rows: int, rows: Rows
 ) -> Iterator[tuple[str, Condition, np.ndarray]]:
     if population.label_mean is not None:
-        mean, everyone = (
-            _mean(population.label_mean, rows, "label_mean"),
-            np.ones(n_rows, dtype=bool),
-        )
+        mean = _mean(population.label_mean, rows, "label_mean")
+        everyone = np.ones(n_rows, dtype=bool)
         if rows.classes is not None and not (mean.min() > 0 and mean.sum() < 1):
             raise InputError("label_mean gives a class no share. Drop that class's rows instead.")
         yield "label_mean", Condition("", everyone, everyone, []), mean
@@ -201,10 +199,8 @@ def raked(facts: Facts, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if not unmet:
         return exact
     labels = np.unique(targets, axis=0)
-    labels, at = (
-        labels[[0, -1]] if labels.shape[1] == 1 else labels,
-        some_rows(len(weights)),
-    )
+    labels = labels[[0, -1]] if labels.shape[1] == 1 else labels
+    at = some_rows(len(weights))
     every = facts.rows(at.repeat(len(labels))), np.tile(labels, (len(at), 1))
     if unmet := _unmet(*every, np.ones(len(at) * len(labels)))[1]:
         raise InputError(

@@ -127,7 +127,8 @@ def read_others(population: Population, table: Any, rows: Rows) -> Others:
     return Others(_matched(other, table), weights / weights.mean(), targets[used[at]], unused)
 
 # %% ../../nbs/bias/known.ipynb #78f4a8fe
-_NOTED, _APART = 0.05, 0.75
+_NOTED = 0.05  # of the rows; a fair sample of 50 leaves 4% of its population outside its range
+_APART = 0.75  # Selection may cut off half of a column's range, but a change of units cuts off all.
 _WEIGHT_NAME = re.compile(r"(?i)weight|wgt|(^|[^a-z])wt|wts?[^a-z]*$")
 
 

@@ -47,6 +47,7 @@ def of_groups(both: Comparison, facts: Facts) -> Likelihood:
     return slopes
 
 # %% ../../nbs/bias/labels.ipynb #d609ac5d
+# The SDs of the priors: each part of τ is all but absent, or large.
 _LEVELS, _FACTORS, _SMALL_CHANGES = (0.1, 1.5), (0, 0.2), (0, 0.05, 0.15)
 _Explanation = tuple[float, np.ndarray, np.ndarray]  # log evidence, mean and second moment
 

@@ -26,10 +26,8 @@ class Mean(NamedTuple):
 
 
 def _from_labels(both: Comparison, targets: np.ndarray, found: Correction) -> Mean:
-    predicted, at = (
-        both.sample.moments(both.corrected(found.coefficients))[0],
-        ~np.isnan(targets[:, 0]),
-    )
+    predicted = both.sample.moments(both.corrected(found.coefficients))[0]
+    at = ~np.isnan(targets[:, 0])
     shares, residuals = both.weights / both.weights.sum(), np.nan_to_num(targets - predicted)
     labelled = shares * at / (shares @ at)
     information = of_labels(both, targets)(found.coefficients)[1]

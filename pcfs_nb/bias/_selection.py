@@ -178,10 +178,8 @@ def _verdicts(
 
 def _added_variance(both: Comparison, covariance: np.ndarray) -> np.ndarray:
     sample, k = both.sample, both.sample.n_scores
-    z, curvature = (
-        np.c_[sample.z, both.z[:, 0]],
-        sample.moments(both.z @ both.scores.coefficients)[1],
-    )
+    z = np.c_[sample.z, both.z[:, 0]]
+    curvature = sample.moments(both.z @ both.scores.coefficients)[1]
     weighted = z.T * sample.w * curvature.trace(axis1=1, axis2=2)
     carry = np.linalg.solve(weighted @ z + np.eye(z.shape[1]), weighted @ both.z)[:-1]
     carry = np.kron(carry, np.eye(k))
@@ -225,10 +223,8 @@ def fit_selection(
     tau, varies = found.coefficients, found.coefficients[1:].any()
     shift = both.basis.times(values, tau)
     weights = restoring_weights(both, known, values, tau, shift)
-    n_rows, mean = (
-        0 if others is None else len(others.weights),
-        estimate_mean(both, known, found, design, weights),
-    )
+    n_rows = 0 if others is None else len(others.weights)
+    mean = estimate_mean(both, known, found, design, weights)
 
     def redrawn(rng: np.random.Generator) -> np.ndarray:
         if not tau.any():
@@ -269,9 +265,7 @@ def select_alone(table: Any, rows: Rows, population: Any) -> tuple[Selection, En
     """The selection model, without the rest of a `PCFS` fit."""
     with threads_for(table):
         encoded = _encode_rows(table, rows)
-        known, problem = (
-            read_population(population, table, encoded, rows),
-            with_thresholds(_assemble(encoded, rows, "cpu")),
-        )
+        known = read_population(population, table, encoded, rows)
+        problem = with_thresholds(_assemble(encoded, rows, "cpu"))
         shapes = with_shapes(problem).shapes.values()
         return fit_selection(problem, shapes, table, encoded.values, known), encoded.encoder

@@ -40,7 +40,7 @@ def sensitivity_table(
     )
 
 # %% ../../nbs/bias/sensitivity.ipynb #aebb39fd
-_RATIOS = (1.0, 0.25, 0.5, 2.0, 4.0)
+_RATIOS = (1.0, 0.25, 0.5, 2.0, 4.0)  # what is shown: no change, and two doublings either way
 
 
 def _mean_if(ratio: float, mean: Mean, rows: Rows, selection: Selection | None) -> np.ndarray:
@@ -60,10 +60,8 @@ def _mean_if(ratio: float, mean: Mean, rows: Rows, selection: Selection | None) 
             return both.mean(selection.tau - level)
         predicted, weights = _all_classes(predicted, rows), both.weights
     elif rows.classes is None:
-        targets, own = (
-            rows.targets(rows.y),
-            rows.weights if selection is None else selection.weights,
-        )
+        targets = rows.targets(rows.y)
+        own = rows.weights if selection is None else selection.weights
         logs = (
             np.log(1 if own is None else own.clip(1e-300))
             - np.log(ratio) * targets[:, 0] / targets.std()

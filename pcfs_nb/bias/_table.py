@@ -42,15 +42,11 @@ class Pairs:
 
     def __init__(self, sample: Sample, *, bent: Collection[int] = ()) -> None:
         n, shares = sample.problem.effective_size, sample.w / len(sample.w)
-        z, self.owner = (
-            np.where(sample.is_flag, sample.z, sample.z.clip(-_CLIP, _CLIP)),
-            sample.owner,
-        )
+        z = np.where(sample.is_flag, sample.z, sample.z.clip(-_CLIP, _CLIP))
+        self.owner = sample.owner
         if len(bent):
-            z, self.owner = (
-                np.c_[_bend(z[:, sample.terms(bent)], sample), z],
-                np.append(-1, self.owner),
-            )
+            z = np.c_[_bend(z[:, sample.terms(bent)], sample), z]
+            self.owner = np.append(-1, self.owner)
         data, columns, m = np.c_[z, sample.targets], np.unique(self.owner), z.shape[1]
         data -= shares @ data
         scaled = data * shares[:, None] ** 0.5
@@ -58,10 +54,8 @@ class Pairs:
         self.covariance += np.diag(1e-4 * self.covariance.diagonal() + 1e-9)
         precision = np.linalg.inv(self.covariance)
         root = np.linalg.cholesky(np.linalg.inv(precision[m:, m:]))
-        directions, (seen, signal) = (
-            np.zeros((m, len(columns))),
-            np.zeros((2, len(columns))),
-        )
+        directions = np.zeros((m, len(columns)))
+        seen, signal = np.zeros((2, len(columns)))
         for k, column in enumerate(columns):
             own = np.flatnonzero(self.owner == column)
             whiten = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(own, own)]))
@@ -73,11 +67,9 @@ class Pairs:
         order = np.argsort(-signal, kind="stable")[
             : min(_MAX_COLUMNS, (signal > PREDICTIVE**2).sum() + _MAX_IDLE)
         ]
-        self.columns, self.strength, directions = (
-            columns[order],
-            signal[order] ** 0.5,
-            directions[:, order],
-        )
+        self.columns = columns[order]
+        self.strength = signal[order] ** 0.5
+        directions = directions[:, order]
         self.strength[self.columns < 0] = 0  # so that it is taken for a cause, and gets no verdict
         self.pulls = directions.T @ precision[:m, m:] * (signal / seen)[order, None] ** 0.5
         self.observed = directions.T @ precision[:m, :m] @ directions
@@ -99,6 +91,7 @@ _ROLE_SHARES = np.array([0.85, 0.6, 0.01, 0.01, 0.15, 0.4])
 _WIDTHS = np.array([0, 0.04, 0.2], dtype=np.float32)  # of Θ's entries
 _LOADINGS = np.array([0, 0.1, -0.1, 0.18, -0.18, 0.28, -0.28, 0.45, -0.45], dtype=np.float32)
 _LOADING_SHARES = np.array([0, 0.2, 0.2, 0.16, 0.16, 0.1, 0.1, 0.04, 0.04])  # of the loaded
+# Most tables compete as the equation says, or less.
 _SCALES = np.array([0, 0.3, 0.6, 0.8, 1, 1.3, 1.8])
 _SCALE_PRIOR = np.log([0.1, 0.1, 0.1, 0.15, 0.35, 0.15, 0.05])
 # The equation is approximate. However many rows there are, allow it this share and this amount.
@@ -123,7 +116,7 @@ def _pair_parts() -> np.ndarray:
     shares, scale = np.outer(_C, _C), np.where(_KINDS == 2, 1, _SCALES[:, None, None])
     slack = np.where((_KINDS == 2) & (shares == 0), _SLACK / 2, _SLACK)
     spread = slack**2 + (_ROUGHNESS * (1 - scale) * shares) ** 2
-    return np.float32([scale * shares, spread, np.minimum(scale, 1) * (shares != 0)])
+    return np.array([scale * shares, spread, np.minimum(scale, 1) * (shares != 0)], np.float32)
 
 
 _PARTS = _pair_parts().reshape(3, -1)
@@ -144,8 +137,8 @@ class _State:
         self.expected_for = cache(lambda tied: pairs.expected(np.frombuffer(tied, dtype=bool)))
         expected = pairs.expected(np.zeros(p, dtype=bool))
         alone = 1 - expected.diagonal().clip(0, 0.9)
-        self.observed, self.noise = np.float32([pairs.observed, pairs.variance + _FLOOR**2])
-        self.overlap = np.float32((1 - np.outer(alone, alone)) * pairs.variance)
+        self.observed, self.noise = np.array([pairs.observed, pairs.variance + _FLOOR**2], "f4")
+        self.overlap = ((1 - np.outer(alone, alone)) * pairs.variance).astype(np.float32)
         aloof = (self.others * expected * (pairs.observed - expected / 2)).sum(1) < 0
         self.role, self.loading = np.zeros((2, _N_CHAINS, p), dtype=int)
         self.role[1::2] = aloof & self.active
@@ -175,7 +168,7 @@ class _Chains(_State):
     def draw_shared(self) -> tuple[np.ndarray, np.ndarray]:
         """Draw all but the columns' own. Returns log densities, and the chances of Θ ≠ 0."""
         chains, (first, second) = np.arange(_N_CHAINS), np.triu(self.others).nonzero()
-        self.expected = np.float32([self.expected_for(t.tobytes()) for t in _C[self.role] == 0])
+        self.expected = np.array([self.expected_for(t.tobytes()) for t in _C[self.role] == 0], "f4")
         roles, f = len(_C) * self.role[:, first] + self.role[:, second], _LOADINGS[self.loading]
         gaps, slopes, heights = self.normals(
             (first, second),
@@ -261,8 +254,10 @@ def posterior(pairs: Pairs) -> Posterior:
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
 # %% ../../nbs/bias/table.ipynb #4e4f7213
-_CONVICT, _CLEAR, _PLAIN = 0.75, 0.01, 0.95
-_WITNESSES = 1 / 3
+_CONVICT = 0.75  # Dropping a cause is taken to cost three times as much as keeping a tied column.
+_CLEAR = 0.01  # a tenth of the prior chance of a tie, so that it takes evidence
+_PLAIN = 0.95  # the usual confidence
+_WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clear each other.
 
 
 def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | None:
@@ -277,10 +272,8 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     expected = pairs.expected(tied > _CONVICT) * ~np.eye(len(tied), dtype=bool)
     weights = expected * (1 - direct) * cause
     size = np.sqrt((weights * expected).sum(1)).clip(1e-12)
-    seen, noise = (
-        (weights * pairs.observed).sum(1) / size,
-        np.sqrt((weights**2 * pairs.variance).sum(1)) / size,
-    )
+    seen = (weights * pairs.observed).sum(1) / size
+    noise = np.sqrt((weights**2 * pairs.variance).sum(1)) / size
     found = {
         "probability": tied,
         "cause": cause,

@@ -208,7 +208,10 @@ def _search(tables: _Tables) -> dict[_Story, float]:
     return evidence
 
 # %% ../../nbs/bias/ties.ipynb #522c63b7
-_MIN_OVERLAP, _MIN_PREDICTION, _OUTWEIGHS, _CLEAR = 0.05, 0.08, 10, np.log(20)
+_MIN_OVERLAP = 0.05  # of the sample's size; a smaller part of it cannot stand for the population
+_MIN_PREDICTION = 0.08  # at which a slight dependence of 0.03 fakes no more than a small effect
+_OUTWEIGHS = 10  # so that what is unexplained is a remainder, and no rival explanation
+_CLEAR = np.log(20)  # Kass and Raftery's strong evidence
 
 
 def _unexplained(tilt: _Tilt) -> float:

@@ -36,14 +36,12 @@ def _matched_to_rows(
     own = density(both.basis.times(values, fitted), shift) if tau.any() else np.zeros(len(logs))
     theirs = np.c_[both.others[:, at], density(both.others @ fitted, both.others @ tau)]
     gaps = np.c_[both.z[:, at], own[sample.rows]] - np.average(theirs, 0, both.weights)
-    found, multipliers = (
-        rake(
-            gaps,
-            (logs - own)[sample.rows] + np.log(sample.own(np.ones(len(logs)))),
-            SLACK / len(gaps),
-        ),
-        np.zeros((len(at), 1)),
+    found = rake(
+        gaps,
+        (logs - own)[sample.rows] + np.log(sample.own(np.ones(len(logs)))),
+        SLACK / len(gaps),
     )
+    multipliers = np.zeros((len(at), 1))
     multipliers[at, 0] = found[:-1]
     return logs + both.basis.times(values, multipliers)[:, 0] + (found[-1] - 1) * own
 

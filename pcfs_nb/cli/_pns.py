@@ -7,6 +7,7 @@ __all__ = ['pns']
 
 # %% ../../nbs/cli/pns.ipynb #38be9fba
 import textwrap
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -104,10 +105,8 @@ def _answer_model(
     X = X if when or known["population"] is not None else X[list(names.values())]
     table = pns_model(fitted, X, when, y=y, **settings, **known)
     if words := fitted._model.source.get("spelled"):  # the label's own words for no and yes
-        said, table.attrs["outcome"] = (
-            table.attrs["outcome"],
-            f"the prediction {words[bool(table['outcome'].iloc[0])]}",
-        )
+        said = table.attrs["outcome"]
+        table.attrs["outcome"] = f"the prediction {words[bool(table['outcome'].iloc[0])]}"
         table["sentence"] = table["sentence"].str.replace(said, table.attrs["outcome"])
     blocks = [
         *_paragraphs(table.head(len(when) if when else 3)),
@@ -149,10 +148,8 @@ def _load(
     from pcfs_nb.data.reading import read_table
 
     if target is None:
-        X, y = (
-            read_table(file, ignore=options["ignore"] or (), **options["reading"].options),
-            pd.Series(),
-        )
+        X = read_table(file, ignore=options["ignore"] or (), **options["reading"].options)
+        y = pd.Series()
     else:
         X, y = common.load_xy(file, target, aside=roles.values(), verbose=False, **options)
     X, known = common.set_aside(X, y, **roles)
@@ -162,63 +159,53 @@ def _load(
     )
     return X, _whole(y), known
 
+# %% ../../nbs/cli/pns.ipynb #3f41940b
+@dataclass(frozen=True)
+class _Question:
+    """What is asked about: a model, stated conditions, or both."""
 
-def _refuse(flags: dict[str, Any], reason: str) -> None:
-    if given := [name for name, value in flags.items() if value is not None]:
-        raise InputError(f"--{given[0].replace('_', '-')} {reason}")
+    model: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Answer for a model that pcfs select --save wrote."),
+    ] = None
+    together: Annotated[
+        bool, Option("--together", help="With --model: also make all the conditions true at once.")
+    ] = False
+    row: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --model: answer for this row alone.")
+    ] = None
+    when: Annotated[
+        list[str] | None,
+        Option(metavar="CONDITION", help='Such as "plan == gold" or "age >= 65". Repeatable.'),
+    ] = None
+    adjust_for: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="With --when: hold only these fixed, and not all others."),
+    ] = None
+    no_adjust: Annotated[
+        bool, Option("--no-adjust", help="With --when: hold nothing fixed, as in an experiment.")
+    ] = False
+    confidence: Annotated[
+        float | None, Option(metavar="X", help="With --when: of the intervals; usually 0.95.")
+    ] = None
 
-# %% ../../nbs/cli/pns.ipynb #f3d4fc71
+
 class _Measure(StrEnum):
     PNS = "pns"
     PN = "pn"
     PS = "ps"
 
 
-@common.grouped_flags
-def pns(
-    file: common.File,
-    target: Annotated[
-        str | None,
-        Option("--target", "-t", metavar="COLUMN", help="The column that holds the label."),
-    ] = None,
-    *,
-    model: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Answer for a model that pcfs select --save wrote."),
-    ] = None,
-    together: Annotated[
-        bool, Option("--together", help="With --model: also make all the conditions true at once.")
-    ] = False,
-    row: Annotated[
-        int | None, Option(min=1, metavar="N", help="With --model: answer for this row alone.")
-    ] = None,
-    when: Annotated[
-        list[str] | None,
-        Option(metavar="CONDITION", help='Such as "plan == gold" or "age >= 65". Repeatable.'),
-    ] = None,
-    adjust_for: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="With --when: hold only these fixed, and not all others."),
-    ] = None,
-    no_adjust: Annotated[
-        bool, Option("--no-adjust", help="With --when: hold nothing fixed, as in an experiment.")
-    ] = False,
-    weight_column: common.WeightColumn = None,
-    group_column: common.GroupColumn = None,
-    knowing: Knowing,
-    confidence: Annotated[
-        float | None, Option(metavar="X", help="With --when: of the intervals; usually 0.95.")
-    ] = None,
-    ignore: common.Ignore = None,
-    as_json: common.AsJson = False,
-    out: common.Out = None,
-    report: common.Report = None,
+@dataclass(frozen=True)
+class _Ranking:
+    """The flags that are settings of `PNSFilter`."""
+
     measure: Annotated[
         _Measure | None, Option(help="Whose lower bound ranks the columns; usually pns.")
-    ] = None,
+    ] = None
     k: Annotated[
         int | None, Option("--k", "-k", min=1, metavar="N", help="Keep the N best columns.")
-    ] = None,
+    ] = None
     threshold: Annotated[
         float | None,
         Option(
@@ -227,20 +214,66 @@ def pns(
             metavar="X",
             help="Keep the scores of X or more; with --model, the chance that counts.",
         ),
-    ] = None,
+    ] = None
     alpha: Annotated[
         float | None, Option(metavar="X", help="The risk of keeping pure noise; usually 0.05.")
-    ] = None,
+    ] = None
     min_size: Annotated[
         float | None,
         Option(min=0, max=1, metavar="X", help="The least size worth keeping; usually 0.05."),
-    ] = None,
+    ] = None
     min_group_size: Annotated[
         int | None, Option(min=1, metavar="N", help="The fewest rows a side; usually 20.")
-    ] = None,
+    ] = None
     n_permutations: Annotated[
         int | None, Option(min=1, metavar="N", help="Shuffles of the label; usually 199.")
+    ] = None
+
+# %% ../../nbs/cli/pns.ipynb #ee8e1c9c
+def _refuse(flags: dict[str, Any], reason: str) -> None:
+    if given := [name for name, value in flags.items() if value is not None and value is not False]:
+        raise InputError(f"--{given[0].replace('_', '-')} {reason}")
+
+
+def _settings(asked: _Question, flags: _Ranking, **roles: str | None) -> dict[str, Any]:
+    ranking = vars(flags) | {"measure": flags.measure and flags.measure.value}
+    stating = {"adjust_for": asked.adjust_for, "confidence": asked.confidence}
+    if asked.model:
+        unused = {"threshold": None, "adjust_for": asked.adjust_for, "no_adjust": asked.no_adjust}
+        _refuse(ranking | unused, "has no use with --model. Leave one out.")
+        _refuse(
+            {"together": asked.together and not asked.when}, "needs conditions. Add --when twice."
+        )
+    elif asked.when:
+        _refuse(ranking, "is for ranking the columns, and has no use with --when. Leave one out.")
+    else:
+        needy = stating | roles | {"no_adjust": asked.no_adjust}
+        _refuse(needy, 'needs a stated condition. Add one, such as --when "age >= 65".')
+    if not asked.model:
+        _refuse({"row": asked.row, "together": asked.together}, "needs --model.")
+    if asked.no_adjust:
+        _refuse({"adjust_for": asked.adjust_for}, "contradicts --no-adjust. Leave one out.")
+        stating["adjust_for"] = []
+    return {name: value for name, value in (ranking | stating).items() if value is not None}
+
+# %% ../../nbs/cli/pns.ipynb #f3d4fc71
+@common.grouped_flags
+def pns(
+    file: common.File,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="The column that holds the label."),
     ] = None,
+    *,
+    question: _Question,
+    weight_column: common.WeightColumn = None,
+    group_column: common.GroupColumn = None,
+    knowing: Knowing,
+    ignore: common.Ignore = None,
+    as_json: common.AsJson = False,
+    out: common.Out = None,
+    report: common.Report = None,
+    ranking: _Ranking,
     outcome: Annotated[
         str | None,
         Option(
@@ -253,44 +286,12 @@ def pns(
     reading: common.Reading,
 ) -> None:
     """Bound how necessary and sufficient a condition, or each column, is for a table's label."""
-    ranking = {
-        "measure": measure and measure.value,
-        "k": k,
-        "threshold": threshold,
-        "alpha": alpha,
-        "min_size": min_size,
-        "min_group_size": min_group_size,
-        "n_permutations": n_permutations,
-    }
-    stating = {"adjust_for": adjust_for, "confidence": confidence}
+    model, when, row = question.model, question.when, question.row
     roles = {"sample_weight": weight_column, "groups": group_column}
-    if model:
-        unused = ranking | {
-            "threshold": None,
-            "adjust_for": adjust_for,
-            "no_adjust": no_adjust or None,
-        }
-        _refuse(unused, "has no use with --model. Leave one out.")
-        _refuse(
-            {"together": (together and not when) or None}, "needs conditions. Add --when twice."
-        )
-    elif target is None:
+    if not model and target is None:
         raise BadParameter("give the label's column, or --model.", param_hint="--target")
-    elif when:
-        _refuse(ranking, "is for ranking the columns, and has no use with --when. Leave one out.")
-    else:
-        flags = stating | {
-            "weight_column": weight_column,
-            "group_column": group_column,
-            "no_adjust": no_adjust or None,
-        }
-        _refuse(flags, 'needs a stated condition. Add one, such as --when "age >= 65".')
-    _refuse({} if model else {"row": row, "together": together or None}, "needs --model.")
-    if no_adjust:
-        _refuse({"adjust_for": adjust_for}, "contradicts --no-adjust. Leave one out.")
-        stating["adjust_for"] = []
+    settings = _settings(question, ranking, weight_column=weight_column, group_column=group_column)
     common.check_outputs(out, report, inputs=[file, *knowing.files, *filter(None, [model])])
-    settings: dict[str, Any] = {k: v for k, v in (ranking | stating).items() if v is not None}
     with common.noting_warnings() as noted:
         X, y, known = _load(
             file, target, roles, knowing, reading=reading, ignore=ignore, quiet=quiet
@@ -300,7 +301,7 @@ def pns(
             "random_state": seed,
         }
         if model:
-            sets: Any = when and [*when, *([tuple(when)] if together else [])]
+            sets: Any = when and [*when, *([tuple(when)] if question.together else [])]
             at = {} if row is None else {"row": int(X.index.get_indexer([row - 1])[0])}
             answer = _answer_model(model, X, y if target else None, sets, settings | at, known)
         elif when:

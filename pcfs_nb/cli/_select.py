@@ -7,6 +7,7 @@ __all__ = ['select']
 
 # %% ../../nbs/cli/select.ipynb #8b1cdb7c
 import warnings
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from pcfs_nb.selection._study import Study
     from pcfs_nb.selection.estimator import PCFS
 
-# %% ../../nbs/cli/select.ipynb #a40123d4
+# %% ../../nbs/cli/select.ipynb #033ac2b5
 class _Preset(StrEnum):
     SYNTHETIC = "synthetic"
     REAL = "real"
@@ -47,16 +48,74 @@ def _word_or_number(text: str | None, flag: str, *words: str) -> str | float | N
     except ValueError:
         raise BadParameter(f"use {', '.join(words)} or a number.", param_hint=flag) from None
 
+# %% ../../nbs/cli/select.ipynb #a40123d4
+@dataclass(frozen=True)
+class _Settings:
+    """The flags that are settings of `PCFS`."""
+
+    penalty: Annotated[
+        str | None,
+        Option(metavar="auto|cv|X", help="The L1 strength; cv keeps whatever predicts."),
+    ] = None
+    threshold: Annotated[
+        str | None, Option(metavar="auto|X", help="The smallest effect that is kept.")
+    ] = None
+    fdr: Annotated[
+        float | None, Option(metavar="RATE", help="Keep columns at this false discovery rate.")
+    ] = None
+    curves: Annotated[
+        bool | None, Option("--curves/--no-curves", help="Look for curves. On, but for --paper.")
+    ] = None
+    pairs: Annotated[
+        bool | None, Option("--pairs/--no-pairs", help="Look for pairs. On, but for --paper.")
+    ] = None
+    screen: Annotated[
+        bool | None,
+        Option("--screen/--no-screen", help="The one-table check. On, but for --paper."),
+    ] = None
+    min_features: Annotated[
+        int | None, Option(min=0, metavar="N", help="Keep at least this many columns.")
+    ] = None
+    max_features: Annotated[
+        int | None, Option(min=1, metavar="N", help="Keep at most this many columns.")
+    ] = None
+    always_keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Never drop this column. Repeatable.")
+    ] = None
+    n_rounds: Annotated[
+        int | None, Option(min=1, metavar="N", help="The number of elimination rounds.")
+    ] = None
+    balancing: Annotated[
+        _Balancing | None,
+        Option(help="Weight the rows always (moments), or if a test asks for it."),
+    ] = None
+    representation: Annotated[
+        _Representation | None, Option(help="What the rows are balanced on.")
+    ] = None
+    paper: Annotated[
+        _Preset | None, Option(help="Run the paper's algorithm, with one of its two presets.")
+    ] = None
+    memory_budget: Annotated[
+        str | None, Option(metavar="SIZE", help="The working memory to use, such as 2GB.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        plain = {k: v.value if isinstance(v, StrEnum) else v for k, v in vars(self).items()}
+        return plain | {
+            "penalty": _word_or_number(self.penalty, "--penalty", "auto", "cv"),
+            "threshold": _word_or_number(self.threshold, "--threshold", "auto"),
+        }
+
 
 def _selector(
-    X: "pd.DataFrame", paper: _Preset | None, keep: list[str] | None, **settings: Any
+    X: "pd.DataFrame", paper: Any, always_keep: list[str] | None, **settings: Any
 ) -> "PCFS":
     from pcfs_nb.data._layout import find_columns
     from pcfs_nb.selection.estimator import PCFS
 
-    settings["always_keep"] = find_columns(keep, X.columns) if keep else None
+    settings["always_keep"] = find_columns(always_keep, X.columns) if always_keep else None
     given = {name: value for name, value in settings.items() if value is not None}
-    return PCFS.paper(paper.value, **given) if paper else PCFS(**given)
+    return PCFS.paper(paper, **given) if paper else PCFS(**given)
 
 # %% ../../nbs/cli/select.ipynb #2a7f97bb
 def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str, Any]:
@@ -166,6 +225,52 @@ def _held_out_scores(
     except InputError as error:
         return f"Held-out scores could not be measured. {error}"
 
+# %% ../../nbs/cli/select.ipynb #4a5817d1
+@dataclass(frozen=True)
+class _Extras:
+    """What is written beside the answer."""
+
+    compare: Annotated[
+        bool | None,
+        Option(
+            "--compare/--no-compare",
+            help="Held-out scores in the report. Unless asked, a large table gets fewer folds.",
+        ),
+    ] = None
+    save: Annotated[Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")] = (
+        None
+    )
+    kept_only: Annotated[
+        bool,
+        Option("--kept-only", help="With --save: use only the kept columns, and say the cost."),
+    ] = False
+    reduced: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", callback=common.table_name, help="Save the kept columns and the label."
+        ),
+    ] = None
+    weights: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            callback=common.table_name,
+            help="Save the weight of each row that has a label.",
+        ),
+    ] = None
+
+    @property
+    def files(self) -> list[Path | None]:
+        return [self.save, self.reduced, self.weights]
+
+    def check(self, report: Path | None) -> None:
+        if self.kept_only and not self.save:
+            raise InputError("--kept-only chooses the columns of a saved model. Add --save MODEL.")
+        if self.compare and not (report or self.kept_only):
+            raise InputError(
+                "--compare adds scores to a report. Add --report, or run pcfs compare."
+            )
+
 # %% ../../nbs/cli/select.ipynb #28f93ea1
 @common.grouped_flags
 def select(
@@ -185,79 +290,8 @@ def select(
     as_json: common.AsJson = False,
     out: common.Out = None,
     report: common.Report = None,
-    compare: Annotated[
-        bool | None,
-        Option(
-            "--compare/--no-compare",
-            help="Held-out scores in the report. Unless asked, a large table gets fewer folds.",
-        ),
-    ] = None,
-    save: Annotated[
-        Path | None, Option(metavar="MODEL", help="Save a model for pcfs predict.")
-    ] = None,
-    kept_only: Annotated[
-        bool,
-        Option("--kept-only", help="With --save: use only the kept columns, and say the cost."),
-    ] = False,
-    reduced: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", callback=common.table_name, help="Save the kept columns and the label."
-        ),
-    ] = None,
-    weights: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            callback=common.table_name,
-            help="Save the weight of each row that has a label.",
-        ),
-    ] = None,
-    penalty: Annotated[
-        str | None,
-        Option(metavar="auto|cv|X", help="The L1 strength; cv keeps whatever predicts."),
-    ] = None,
-    threshold: Annotated[
-        str | None, Option(metavar="auto|X", help="The smallest effect that is kept.")
-    ] = None,
-    fdr: Annotated[
-        float | None, Option(metavar="RATE", help="Keep columns at this false discovery rate.")
-    ] = None,
-    curves: Annotated[
-        bool | None, Option("--curves/--no-curves", help="Look for curves. On, but for --paper.")
-    ] = None,
-    pairs: Annotated[
-        bool | None, Option("--pairs/--no-pairs", help="Look for pairs. On, but for --paper.")
-    ] = None,
-    screen: Annotated[
-        bool | None,
-        Option("--screen/--no-screen", help="The one-table check. On, but for --paper."),
-    ] = None,
-    min_features: Annotated[
-        int | None, Option(min=0, metavar="N", help="Keep at least this many columns.")
-    ] = None,
-    max_features: Annotated[
-        int | None, Option(min=1, metavar="N", help="Keep at most this many columns.")
-    ] = None,
-    always_keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Never drop this column. Repeatable.")
-    ] = None,
-    n_rounds: Annotated[
-        int | None, Option(min=1, metavar="N", help="The number of elimination rounds.")
-    ] = None,
-    balancing: Annotated[
-        _Balancing | None,
-        Option(help="Weight the rows always (moments), or if a test asks for it."),
-    ] = None,
-    representation: Annotated[
-        _Representation | None, Option(help="What the rows are balanced on.")
-    ] = None,
-    paper: Annotated[
-        _Preset | None, Option(help="Run the paper's algorithm, with one of its two presets.")
-    ] = None,
-    memory_budget: Annotated[
-        str | None, Option(metavar="SIZE", help="The working memory to use, such as 2GB.")
-    ] = None,
+    extras: _Extras,
+    settings: _Settings,
     stability: Annotated[
         int | None, Option(min=2, metavar="N", help="Repeat the selection on N resamples.")
     ] = None,
@@ -273,96 +307,65 @@ def select(
     from pcfs_nb.reporting._answer import Fit
     from pcfs_nb.reporting._text import printable
 
-    settings: dict[str, Any] = {
+    given: dict[str, Any] = settings.given() | {
         "task": design.task and design.task.value,
         "event": event,
-        "balancing": balancing and balancing.value,
-        "penalty": _word_or_number(penalty, "--penalty", "auto", "cv"),
-        "threshold": _word_or_number(threshold, "--threshold", "auto"),
-        "fdr": fdr,
-        "curves": curves,
-        "pairs": pairs,
-        "screen": screen,
-        "min_features": min_features,
-        "max_features": max_features,
-        "n_rounds": n_rounds,
-        "representation": representation and representation.value,
-        "memory_budget": memory_budget,
+    }
+    extras.check(report)
+    common.check_jobs(jobs)
+    common.check_outputs(out, report, *extras.files, inputs=[file, *knowing.files])
+    run: dict[str, Any] = {
         "device": device,
+        "progress": common.show_progress(quiet),
         "random_state": seed,
     }
-    if kept_only and not save:
-        raise InputError("--kept-only chooses the columns of a saved model. Add --save MODEL.")
-    if compare and not (report or kept_only):
-        raise InputError("--compare adds scores to a report. Add --report, or run pcfs compare.")
-    common.check_jobs(jobs)
-    common.check_outputs(out, report, save, reduced, weights, inputs=[file, *knowing.files])
-    progress = common.show_progress(quiet)
     with common.noting_warnings() as noted:
-        options: dict[str, Any] = {
-            "reading": reading,
-            "ignore": ignore,
-            "quiet": quiet,
-            "verbose": verbose,
-        }
-        X, y, known = load_inputs(file, target, design, knowing, **options)
-        settings |= references(reference or [], X, y)
-        selector = _selector(X, paper, always_keep, progress=progress, **settings)
+        X, y, known = load_inputs(
+            file,
+            target,
+            design,
+            knowing,
+            reading=reading,
+            ignore=ignore,
+            quiet=quiet,
+            verbose=verbose,
+        )
+        selector = _selector(X, **given, **references(reference or [], X, y), **run)
         study = selector._fit(X, y, **known)
         selector._announce()
     table, resampled = selector.summary().rename_axis("column"), None
     if stability:
         from pcfs_nb.selection.stability import stability_selection
 
-        resampled = stability_selection(
-            selector,
-            X,
-            y,
-            n_resamples=stability,
-            n_jobs=jobs,
-            progress=progress,
-            random_state=seed,
-            **known,
-        )
+        options: dict[str, Any] = {
+            "n_jobs": jobs,
+            "progress": run["progress"],
+            "random_state": seed,
+        }
+        resampled = stability_selection(selector, X, y, n_resamples=stability, **options, **known)
         table = table.join(resampled.drop(columns="effect"))
     result = _result(selector, table, y) | {"warnings": noted}
     fit = Fit(
         selector, printable(y.name), y.attrs.get("spelled", {}).get(y.name), stability=resampled
     )
     common.emit(result, table, text=describe(fit, verbose=verbose), as_json=as_json, out=out)
-    _save_rows(selector, X, y, reduced, weights)
-    if save:
-        said = _save_model(
-            study,
-            y,
-            save,
-            getattr(known.get("exposure"), "name", None),
-            kept_only=kept_only,
-            seed=seed,
-        )
+    _save_rows(selector, X, y, extras.reduced, extras.weights)
+    if extras.save:
+        exposure = getattr(known.get("exposure"), "name", None)
+        said = _save_model(study, y, extras.save, exposure, kept_only=extras.kept_only, seed=seed)
         common.show(said, err=as_json)
-    if report or kept_only:
-        options = {"n_jobs": jobs, "device": device, "progress": progress, "random_state": seed}
-        scores = _held_out_scores(
-            X, y, study, compare, selector=selector, peers=bool(report), **known, **options
-        )
-        if kept_only or (isinstance(scores, str) and compare is not False and not quiet):
-            common.show(_cost_of_kept(scores), err=as_json or isinstance(scores, str))
+    if report or extras.kept_only:
+        options = {"selector": selector, "peers": bool(report), "n_jobs": jobs}
+        scores = _held_out_scores(X, y, study, extras.compare, **options, **known, **run)
+        skipped = isinstance(scores, str)
+        if extras.kept_only or (skipped and extras.compare is not False and not quiet):
+            common.show(_cost_of_kept(scores), err=as_json or skipped)
     if report:
         from pcfs_nb.reporting.report import write_report
 
         title = f"What drives {y.name}" + (f" in {file.name}" if str(file) != "-" else "")
-        write_report(
-            selector,
-            report,
-            X=X,
-            y=y,
-            **{
-                key: known.get(key) for key in ("sample_weight", "counts", "exposure", "population")
-            },
-            scores=scores,
-            stability=resampled,
-            title=title,
-            notes=X.attrs["notes"],
-            warnings=noted,
-        )
+        about: dict[str, Any] = {
+            k: known.get(k) for k in ("sample_weight", "counts", "exposure", "population")
+        }
+        about |= {"title": title, "notes": X.attrs["notes"], "warnings": noted}
+        write_report(selector, report, X=X, y=y, scores=scores, stability=resampled, **about)

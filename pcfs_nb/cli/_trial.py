@@ -7,6 +7,7 @@ __all__ = ['trial']
 
 # %% ../../nbs/cli/trial.ipynb #cba91f67
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -67,21 +68,49 @@ def _parse_fill(text: str) -> str | list[float]:
     return values
 
 # %% ../../nbs/cli/trial.ipynb #4025718f
-def _describe_model(classes: str | None, mean: str | None, std: str | None) -> dict[str, Any]:
-    described: dict[str, Any] = {}
-    if classes is not None:
-        names = classes.split(",")
-        if os.path.isfile(classes):
-            names = Path(classes).read_text("utf-8-sig", errors="replace").strip().splitlines()
-        elif len(names) == 1 and classes.endswith(".txt"):
-            raise InputError(f"{classes} does not exist. Check the path.")
-        described["classes"] = [name.strip() for name in names]
-    for name, text in (("mean", mean), ("std", std)):
-        try:
-            described |= {name: [float(number) for number in text.split(",")]} if text else {}
-        except ValueError:
-            raise InputError(f"--{name} {text} is not a number, or numbers with commas.") from None
-    return described
+@dataclass(frozen=True)
+class _Model:
+    """A model that the user brings, and what its file cannot say."""
+
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Skip training: a checkpoint, a torch.export or TorchScript file that you trust, "
+            "or a pretrained model such as microsoft/resnet-50.",
+        ),
+    ] = None
+    classes: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="An exported model's classes: a,b,c or a file, one a line."),
+    ] = None
+    mean: Annotated[
+        str | None,
+        Option(metavar="R,G,B", help="To subtract from its pixels, which run from 0 to 1."),
+    ] = None
+    std: Annotated[str | None, Option(metavar="R,G,B", help="To divide them by after that.")] = None
+    threshold: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="For a single score: 0 for a logit, 0.5 for a probability."),
+    ] = None
+
+    def described(self) -> dict[str, Any]:
+        described: dict[str, Any] = {}
+        if (classes := self.classes) is not None:
+            names = classes.split(",")
+            if os.path.isfile(classes):
+                names = Path(classes).read_text("utf-8-sig", errors="replace").strip().splitlines()
+            elif len(names) == 1 and classes.endswith(".txt"):
+                raise InputError(f"{classes} does not exist. Check the path.")
+            described["classes"] = [name.strip() for name in names]
+        for name, text in (("mean", self.mean), ("std", self.std)):
+            try:
+                described |= {name: [float(number) for number in text.split(",")]} if text else {}
+            except ValueError:
+                raise InputError(
+                    f"--{name} {text} is not a number, or numbers with commas."
+                ) from None
+        return described
 
 # %% ../../nbs/cli/trial.ipynb #81c9c212
 def _save(result: "Trial | OcclusionMap", kind: str, out: Path, report: Path | None) -> None:
@@ -124,29 +153,7 @@ def trial(
     parts: Annotated[
         Path | None, Option(metavar="FILE", help="A table of boxes: file, part, x0, y0, x1, y1.")
     ] = None,
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Skip training: a checkpoint, a torch.export or TorchScript file that you trust, "
-            "or a pretrained model such as microsoft/resnet-50.",
-        ),
-    ] = None,
-    classes: Annotated[
-        str | None,
-        Option(metavar="NAMES", help="An exported model's classes: a,b,c or a file, one a line."),
-    ] = None,
-    mean: Annotated[
-        str | None,
-        Option(metavar="R,G,B", help="To subtract from its pixels, which run from 0 to 1."),
-    ] = None,
-    std: Annotated[
-        str | None, Option(metavar="R,G,B", help="To divide them by after that.")
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        Option(metavar="SCORE", help="For a single score: 0 for a logit, 0.5 for a probability."),
-    ] = None,
+    given: _Model,
     fill: Annotated[
         str, Option(metavar="HOW", help="inpaint, mean, blur, a grey from 0 to 1, or R,G,B.")
     ] = "inpaint",
@@ -182,10 +189,10 @@ def trial(
     for path in filter(None, (image_dir, parts)):
         if str(path) != "-" and not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-    kind, described = "map" if grid else "trial", _describe_model(classes, mean, std)
-    files = (parts, model, classes if classes and os.path.isfile(classes) else None)
+    kind, described = "map" if grid else "trial", given.described()
+    files = (parts, given.model, given.classes if os.path.isfile(given.classes or "") else None)
     _check_places(kind, out, report, image_dir, [Path(name) for name in files if name])
-    if not (quiet or model):
+    if not (quiet or given.model):
         checkpoint = out / "model.safetensors"
         say(f"{'Going on from' if checkpoint.exists() else 'Training into'} {checkpoint}.")
     with noting_warnings() as doubts:
@@ -194,9 +201,9 @@ def trial(
             covers,
             target,
             checkpoint=out / "model.safetensors",
-            model=model,
+            model=given.model,
             described=described,
-            threshold=threshold,
+            threshold=given.threshold,
             white=white,
             size=size,
             epochs=epochs,

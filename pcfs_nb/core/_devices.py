@@ -50,7 +50,7 @@ def resolve_device(device: Device = "auto") -> torch.device:
     return resolved
 
 # %% ../../nbs/core/devices.ipynb #f64b41e8
-_GPU_CELLS = 10_000_000
+_GPU_CELLS = 10_000_000  # a guess at where a GPU repays its start; not measured
 
 
 def count_cells(table: Any) -> int:
@@ -135,7 +135,7 @@ class _SparseProduct:
         return bag_sums(self.index, other, self.starts, self.data)
 
 # %% ../../nbs/core/devices.ipynb #ab12992c
-WORKSPACE = 256 * 2**20
+WORKSPACE = 256 * 2**20  # bytes for one block of rows, unless a budget says less
 
 
 class Matrix:

@@ -87,7 +87,7 @@ def divide_memory(workers: int) -> Share:
     return Share(own.workers * workers, min(own.free, _free_memory()) / workers, platform.node())
 
 # %% ../../nbs/core/resources.ipynb #f1fcc972
-_MIN_WORKSPACE = 4 * 2**20
+_MIN_WORKSPACE = 4 * 2**20  # bytes; in smaller blocks, Python's overhead takes over
 
 
 def plan_workspace(fixed: float, budget: float | str | None, device: torch.device) -> int:
@@ -150,7 +150,7 @@ def _one_thread() -> Iterator[None]:
                 _limits.close()
 
 # %% ../../nbs/core/resources.ipynb #aae7ce0c
-_THREADED_CELLS = 1_000_000
+_THREADED_CELLS = 1_000_000  # On fewer, threads cost more than they save.
 
 
 def threads_for(table: Any) -> AbstractContextManager[None]:

@@ -53,10 +53,8 @@ def _as_argument(match: re.Match[str]) -> str:
     if match["hint"]:
         rest = re.sub(r"(, or |[,;] )?--[^,;]+", "", match["hint"])
         return match["before"] + f" ({rest})" * bool(rest)
-    name, given = (
-        {flag: name for name, flag in _FLAGS.items()}.get(f"--{match['flag']}"),
-        match["given"],
-    )
+    name = {flag: name for name, flag in _FLAGS.items()}.get(f"--{match['flag']}")
+    given = match["given"]
     if name is None:
         return match[0]
     value = repr(given) if given in (".", ",") else given or ""

@@ -17,7 +17,7 @@ from ._levels import MIN_ROWS
 # %% ../../nbs/data/columns.ipynb #1d76573e
 USABLE = ("binary", "continuous", "categorical")
 _MIN_ROWS = 20  # in fewer rows, "every value differs" is no evidence
-_MANY_LEVELS = 50
+_MANY_LEVELS = 50  # as many as the encoder gives terms to
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid)$|^id[^a-z]|^(key|index|unnamed: 0)$)|[a-z]I[dD]$"
 )

@@ -24,7 +24,7 @@ from ._levels import TRUTHS, spell
 from ._tables import column_of
 
 # %% ../../nbs/data/conditions.ipynb #3416a28e
-_MAX_LENGTH = 2000
+_MAX_LENGTH = 2000  # characters, so that parsing is always quick
 _TOKEN = re.compile(
     r"""(?P<quote>["'`])(?P<quoted>.*?)(?P=quote)|(?P<sign>[=!<>]=|[=<>(),\[\]])"""
     r"|(?P<word>(?:(?!!=)[^\s=<>(),\[\]])+)",

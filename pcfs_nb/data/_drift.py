@@ -28,7 +28,7 @@ def quantiles(ordered: np.ndarray, shares: Any) -> np.ndarray:
     return blurred(ordered, np.rint(np.multiply(shares, len(ordered) - 1)))
 
 # %% ../../nbs/data/drift.ipynb #b2cc71e5
-_SHARES = 0, 0.05, 0.25, 0.5, 0.75, 0.95, 1
+_SHARES = 0, 0.05, 0.25, 0.5, 0.75, 0.95, 1  # the cuts of a box plot
 
 
 class Usual(NamedTuple):
@@ -60,7 +60,9 @@ class Usual(NamedTuple):
         return np.isin(values, list(filter(is_code, beyond[likely & (beyond % 1 == 0)])))
 
 # %% ../../nbs/data/drift.ipynb #3a358554
-_LEVEL, _MORE, _SHIFTED = 0.01, 0.1, 0.4
+_LEVEL = 0.01  # over all tests, since a service predicts many batches
+_MORE = 0.1  # of the rows, missing or strange: enough to change an average prediction
+_SHIFTED = 0.4  # of the rows in other slices, as after a shift of one standard deviation
 
 
 def _beyond_chance(before: np.ndarray, now: np.ndarray, n_tests: int) -> bool:

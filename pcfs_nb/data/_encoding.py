@@ -53,7 +53,7 @@ def split_columns(X: Any, positions: Iterable[int]) -> Iterator[tuple[Any, Cells
             numbers = as_numbers(column)
             yield name, Cells(column if numbers is None else numbers)
 
-# %% ../../nbs/data/encoding.ipynb #5a6f13d9
+# %% ../../nbs/data/encoding.ipynb #aa26f8dd
 @dataclass(frozen=True)
 class Recipe:
     """How one column becomes terms."""
@@ -97,7 +97,7 @@ class Recipe:
     def _encode(self, values: Any) -> list[np.ndarray]:
         missing = np.asarray(pd.isna(values))
         if self.reads == "number":
-            terms, missing = self._numbers(values, missing)
+            terms, missing = _number_terms(self, values, missing)
             unknown = missing
         else:
             codes = pd.Index(self.levels + self.pooled).get_indexer(values)
@@ -114,38 +114,6 @@ class Recipe:
             return [np.where(unknown, np.float32(average), term) for average, term in pairs]
         return terms
 
-    def _numbers(self, values: Any, missing: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        terms, tame, wild = [], values, np.zeros_like(missing)
-        for end in self.wild:
-            beyond = end.holds(values) & (self.usual is None or end.n_rows >= MIN_ROWS)
-            share = (values / 2 - self.centre / 2) / (end.farthest / 2 - self.centre / 2)
-            terms.append(np.where(beyond, end.coded or share.clip(max=1e30), 0).astype(np.float32))
-            wild |= beyond
-        if self.usual is not None and self._outside(values, 0).any():
-            missing = missing | (self._codes(values) & ~wild)
-            tame = np.where(missing, np.nan, values.astype(float).clip(*self.usual.limits()))
-        first = self._scaled(tame, missing)
-        first[wild] = 0
-        return [first, *terms], missing
-
-    def _outside(self, values: np.ndarray, ranges: float) -> np.ndarray:
-        low, high = self.usual.limits(ranges) if self.usual else (-np.inf, np.inf)
-        return (values < low) | (values > high)
-
-    def _codes(self, values: np.ndarray) -> np.ndarray:
-        known = [end.holds(values) for end in self.wild if end.coded]
-        return np.any([*known, self.usual.codes(values)] if self.usual else known, axis=0)
-
-    def _scaled(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        if self.high is not None:
-            high = values == self.high
-            if (high | missing | (values == self.centre)).all():
-                return high
-        scaled = (values.astype(float) - self.centre) / self.peak / self.spread
-        term = np.nan_to_num(scaled.clip(-1e30, 1e30)).astype(np.float32)
-        term[(term == 0) & (values > self.centre)] = 1e-30  # still treated, though it underflows
-        return term
-
     def tally(self, values: Any) -> np.ndarray:
         """How many of the cells that `read` gave fall into each cell of `usual`."""
         if self.reads != "number":
@@ -153,7 +121,7 @@ class Recipe:
         elif self.high is not None:
             places = np.where((values == self.high) | (values == self.centre), 2, 1)
         else:
-            strange = self._outside(values, 2) | self._codes(values)
+            strange = _outside(self, values, 2) | _codes(self, values)
             strange |= np.any([end.holds(values) for end in self.wild], axis=0)
             places = np.where(strange, 1, 2 + np.searchsorted(self.cuts[1:-1], values))
         places[np.asarray(pd.isna(values))] = 0
@@ -184,6 +152,44 @@ class Recipe:
             base, *others = self.levels + ("(rare)",) * bool(self.pooled or self.n_rare)
             terms = [(f"{name} = {level}", base, 1.0) for level in others]
         return terms + [(f"{name} is missing", base, 1.0)] * self.gaps
+
+# %% ../../nbs/data/encoding.ipynb #5a6f13d9
+def _number_terms(
+    recipe: Recipe, values: Any, missing: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    terms, tame, wild = [], values, np.zeros_like(missing)
+    for end in recipe.wild:
+        beyond = end.holds(values) & (recipe.usual is None or end.n_rows >= MIN_ROWS)
+        share = (values / 2 - recipe.centre / 2) / (end.farthest / 2 - recipe.centre / 2)
+        terms.append(np.where(beyond, end.coded or share.clip(max=1e30), 0).astype(np.float32))
+        wild |= beyond
+    if recipe.usual is not None and _outside(recipe, values, 0).any():
+        missing = missing | (_codes(recipe, values) & ~wild)
+        tame = np.where(missing, np.nan, values.astype(float).clip(*recipe.usual.limits()))
+    first = _scaled(recipe, tame, missing)
+    first[wild] = 0
+    return [first, *terms], missing
+
+
+def _outside(recipe: Recipe, values: np.ndarray, ranges: float) -> np.ndarray:
+    low, high = recipe.usual.limits(ranges) if recipe.usual else (-np.inf, np.inf)
+    return (values < low) | (values > high)
+
+
+def _codes(recipe: Recipe, values: np.ndarray) -> np.ndarray:
+    known = [end.holds(values) for end in recipe.wild if end.coded]
+    return np.any([*known, recipe.usual.codes(values)] if recipe.usual else known, axis=0)
+
+
+def _scaled(recipe: Recipe, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    if recipe.high is not None:
+        high = values == recipe.high
+        if (high | missing | (values == recipe.centre)).all():
+            return high
+    scaled = (values.astype(float) - recipe.centre) / recipe.peak / recipe.spread
+    term = np.nan_to_num(scaled.clip(-1e30, 1e30)).astype(np.float32)
+    term[(term == 0) & (values > recipe.centre)] = 1e-30  # still treated, though it underflows
+    return term
 
 # %% ../../nbs/data/encoding.ipynb #2418f1dc
 def _ticked(cells: pd.Series, tick: str) -> pd.Series:

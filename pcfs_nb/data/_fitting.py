@@ -147,17 +147,15 @@ def _sparse_recipe(
     return Recipe(name, "continuous", "", "number", 0.0, None, deviation, 2.0, usual=usual)
 
 # %% ../../nbs/data/fitting.ipynb #b8f0a3a8
-_MAX_LEVELS = 50
+_MAX_LEVELS = 50  # enough for the states of a country; rarer levels are pooled
 
 
 def _level_recipe(name: Any, column: pd.Series, rows: _Known) -> Recipe:
     (kind, note), subjects = column_kind(_repeated(column, rows.counts, MIN_ROWS)), rows.subjects
     if kind not in (*USABLE, "constant") or column.isna().all():
         return Recipe(name, kind, note)
-    cells, each = (
-        spelled(column),
-        pd.Series(1 if rows.counts is None else rows.counts, range(len(column))),
-    )
+    cells = spelled(column)
+    each = pd.Series(1 if rows.counts is None else rows.counts, range(len(column)))
     counts = each.groupby(cells.to_numpy()).sum()
     if variants := usual_spellings(counts):
         counts = each.groupby((cells := cells.replace(variants)).to_numpy()).sum()

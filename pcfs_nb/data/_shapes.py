@@ -73,7 +73,7 @@ class Shape:
 
 # %% ../../nbs/data/shapes.ipynb #a90898ab
 _QUANTILES = np.r_[0, 0.01, np.linspace(0.04, 0.96, 24), 0.99, 1]
-_MAX_FEATURES = 16
+_MAX_FEATURES = 16  # A day's two rush hours need a dozen.
 
 
 def _knots(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,7 @@ from ..core.errors import InputError, PCFSWarning
 # %% ../../nbs/data/sources.ipynb #df90f115
 FORMULA = re.compile(r"'*\s*(=|[-+@](?![\d.,]*$))")  # what a spreadsheet would run
 Source: TypeAlias = PathLike | IO[Any]
+# More would not fit in the memory of an ordinary machine.
 MAX_BYTES, MAX_COLUMNS, MAX_CELLS = 2 * 2**30, 100_000, 500_000_000
 
 
@@ -107,7 +108,7 @@ def open_bytes(source: Source) -> Iterator[IO[bytes]]:
 # %% ../../nbs/data/sources.ipynb #d38799a2
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]
 _ENCODINGS += [f"cp{number}" for number in (874, 932, 949, 950, *range(1250, 1259))]
-_EXAMINED = 2**26
+_EXAMINED = 2**26  # bytes that are looked at before the file is parsed
 _NOT_READ = {
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": "a Stata file",
     rb"\$FL[23]@": "an SPSS file",
@@ -195,7 +196,7 @@ def _choose_sheet(stream: IO[bytes], name: str | None) -> CalamineSheet:
     return book.get_sheet_by_name(name)
 
 # %% ../../nbs/data/sources.ipynb #4f4d988a
-_EMPTY_CELLS = 2_000_000
+_EMPTY_CELLS = 2_000_000  # A sheet with one stray far cell must not fill the memory.
 _FILLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'

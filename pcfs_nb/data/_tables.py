@@ -27,7 +27,7 @@ from ._columns import as_numbers
 from ._levels import MIN_ROWS, folded, usual_spellings
 
 # %% ../../nbs/data/tables.ipynb #c3d122c3
-_MAX_CLASSES = 100
+_MAX_CLASSES = 100  # A label with more values is likelier an id or a quantity.
 
 
 def max_classes(n_rows: int) -> int:

@@ -38,7 +38,8 @@ class Wild(NamedTuple):
 
 # %% ../../nbs/data/wild.ipynb #627086e2
 _CODE = re.compile(r"0|-1|-?9*[789](\.9+)?|-?(77+|88+)")
-_FAR, _MIN_DISTINCT = 3, 10
+_FAR = 3  # as in Tukey's outer fence
+_MIN_DISTINCT = 10  # values; the reach of fewer is scaled up, since it says little of the spread
 _EXPECTED = 7  # rows; none at all then has a chance of 1 in 1,000
 
 

@@ -91,7 +91,7 @@ def _score(
     )
 
 # %% ../../nbs/experiments/comparison.ipynb #96f4e635
-_MAX_FITS = 20
+_MAX_FITS = 20  # More environments are held out several at a time.
 
 
 @dataclass(frozen=True)
@@ -177,6 +177,25 @@ def _places(
     folds = deal_folds(rows.family.strata(rows.family.encode(rows.y)), rows.subjects, n_folds, rng)
     return folds, [f"fold {k + 1}" for k in range(n_folds)]
 
+# %% ../../nbs/experiments/comparison.ipynb #f393baa8
+def _tabulated(fits: list[dict[Any, float]], names: Any) -> pd.DataFrame:
+    found = {key: score for scores in fits for key, score in scores.items()}
+    methods = pd.Index(list(dict.fromkeys(name for name, _ in found)), name="method")
+    scores = pd.DataFrame(
+        [[found[name, k] for k in range(len(names))] for name in methods], methods, names
+    )
+    if scores.isna().all(axis=None):
+        raise InputError(
+            "The label never varies within an environment, so none can be scored. Leave "
+            "environments out."
+        )
+    overall = {
+        "mean": scores.mean(axis=1),
+        "worst": scores.min(axis=1),
+        "n_columns": [np.mean([each[name, "n_columns"] for each in fits]) for name in methods],
+    }
+    return pd.concat([pd.DataFrame(overall), scores], axis=1)
+
 # %% ../../nbs/experiments/comparison.ipynb #942129d2
 def compare(
     X: Any,
@@ -242,10 +261,8 @@ def compare(
         raise InputError(f"n_scored={n_scored!r} is not valid. Use a whole number from 1 up.")
     names = names[:n_scored] if environments is None else names
     restoring = None if population is None else _restoring_weights(table, rows, population)
-    settled, seed = (
-        PCFS(device=device) if selector is None else clone(selector),
-        int(rng.integers(2**31 - 1)),
-    )
+    settled = PCFS(device=device) if selector is None else clone(selector)
+    seed = int(rng.integers(2**31 - 1))
     split = _Split(
         take_rows(table, rows.used),
         rows,
@@ -262,22 +279,7 @@ def compare(
     fits = run_jobs(split, batches, n_jobs=n_jobs, description="held out", progress=progress)
     for message in max((doubts for _, doubts in fits), key=len):
         warnings.warn(message, PCFSWarning, stacklevel=2)
-    found = {key: score for scores, _ in fits for key, score in scores.items()}
-    methods = pd.Index(list(dict.fromkeys(name for name, _ in found)), name="method")
-    scores = pd.DataFrame(
-        [[found[name, k] for k in range(len(names))] for name in methods], methods, names
-    )
-    if scores.isna().all(axis=None):
-        raise InputError(
-            "The label never varies within an environment, so none can be scored. Leave "
-            "environments out."
-        )
-    overall = {
-        "mean": scores.mean(axis=1),
-        "worst": scores.min(axis=1),
-        "n_columns": [np.mean([each[name, "n_columns"] for each, _ in fits]) for name in methods],
-    }
-    result = pd.concat([pd.DataFrame(overall), scores], axis=1)
+    result = _tabulated([found for found, _ in fits], names)
     result.attrs["metric"] = "R²" if rows.classes is None else "AUC"
     result.attrs["weighted"] = restoring is not None
     return result

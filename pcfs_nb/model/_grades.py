@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core._devices import Matrix
 from ._covariance import degrees_of_freedom
-from ._effects import wald_p_values
+from ._effects import STRICT, wald_p_values
 from ._newton import plain_fit, ridge_solver
 from ._penalised import scores_of
 from .families import Ordinal
@@ -32,9 +32,6 @@ def with_thresholds(problem: Problem) -> Problem:
     return problem
 
 # %% ../../nbs/model/grades.ipynb #bafa2d8c
-_LEVEL = 0.01  # over all the columns together
-
-
 def uneven_columns(problem: Problem) -> list[int]:
     """The columns whose odds ratios differ between the steps of the scale."""
     _, local, gradient, hessian, noise, tie = plain_fit(problem, textbook=True)
@@ -48,5 +45,5 @@ def uneven_columns(problem: Problem) -> list[int]:
         at = np.flatnonzero(owner[free] == j)
         statistic = departures[at] @ np.linalg.pinv(precision[np.ix_(at, at)]) @ departures[at]
         p_value = wald_p_values(np.array(statistic), np.array(len(at)), df)
-        found += [j] * bool(p_value < _LEVEL / len(problem.columns))
+        found += [j] * bool(p_value < STRICT / len(problem.columns))
     return found

@@ -35,7 +35,7 @@ from pcfs_nb.model._penalised import (
 )
 from ._rows import deal_folds
 from .families import Multinomial, Ordinal
-from .problem import MAX_ROWS, Problem
+from .problem import _ENOUGH_ROWS, Problem
 
 # %% ../../nbs/model/newton.ipynb #9d235ad0
 MAX_PARAMETERS = 600  # a step costs the rows times the square of this
@@ -293,10 +293,8 @@ def _adaptive_solver(problem: Problem, *, first_strength: float, rough: bool = F
 def _marginal_solver(problem: Problem, *, rough: bool = False) -> Solver:
     residuals, (mean, spread) = residuals_of(problem, null_fit(problem)), problem._moments
     pulls = problem.x.transposed_times(residuals) - mean[:, None] * residuals.sum(0)
-    variance, noise = (
-        to_host(spread) ** 2,
-        float(replace(problem, subjects=None).by_subject(residuals).square().sum()),
-    )
+    variance = to_host(spread) ** 2
+    noise = float(replace(problem, subjects=None).by_subject(residuals).square().sum())
     variance = np.where(variance > 1e-8, variance, np.inf)
     return _solver_for_sizes(
         problem, ((to_host(pulls) ** 2).sum(1) / variance + noise) / variance, rough
@@ -320,7 +318,7 @@ def cross_validated_ridge(problem: Problem, rng: np.random.Generator) -> tuple[F
     """The ridge that predicts held-out subjects best, and its strength."""
     if not problem.x.n_columns:
         return ridge_solver(problem)(0.0, None), 0.0
-    sample, parts = problem, -(-problem.x.n_rows // MAX_ROWS)
+    sample, parts = problem, -(-problem.x.n_rows // _ENOUGH_ROWS)
     if parts > 1 and problem.effective_size > N_FOLDS * parts:
         sample = problem.rows(np.flatnonzero(_folds(problem, parts, rng) == 0))
     strengths = np.geomspace(3, 1e-8, 22).tolist()

@@ -35,7 +35,7 @@ def _spectral_step(move: Tensor, change: Tensor, previous: Tensor) -> Tensor:
     return torch.where(curvature > 0, step, 2 * previous).clamp(1e-12, 1e8)
 
 # %% ../../nbs/model/penalised.ipynb #5eb7bc14
-_LOOK_EVERY = 10
+_LOOK_EVERY = 10  # steps; reading a value back makes a GPU wait
 
 
 def minimize(
@@ -191,7 +191,7 @@ def noise_lasso(problem: Problem, level: float, tolerance: float = 1e-4) -> Fit:
     )
 
 # %% ../../nbs/model/penalised.ipynb #f470e6ad
-N_FOLDS = 5
+N_FOLDS = 5  # as in scikit-learn
 Solver = Callable[[float, Fit | None], Fit]
 
 

@@ -196,10 +196,8 @@ def read_rows(
     event: Any = None,
     reference_class: Any = None,
 ) -> Rows:
-    labels, task = (
-        check_labels(y, n_rows),
-        "count" if exposure is not None and task == "auto" else task,
-    )
+    labels = check_labels(y, n_rows)
+    task = "count" if exposure is not None and task == "auto" else task
     amounts = {
         "survey": None if sample_weight is None else check_weights(sample_weight, n_rows),
         "counts": None if counts is None else _counts(counts, n_rows),

@@ -19,11 +19,11 @@ from ._covariance import to_host
 from ._newton import MAX_PARAMETERS, newton
 from ._penalised import null_fit, residuals_of
 from .families import Family
-from .problem import MAX_ROWS, Problem
+from .problem import _ENOUGH_ROWS, Problem
 
 # %% ../../nbs/model/sample.ipynb #ac040b0b
 def some_rows(
-    table: Problem | int, limit: int = MAX_ROWS, strata: np.ndarray | None = None
+    table: Problem | int, limit: int = _ENOUGH_ROWS, strata: np.ndarray | None = None
 ) -> np.ndarray:
     """At most about `limit` rows of a problem, or of so many. Large `strata` are thinned first.
 

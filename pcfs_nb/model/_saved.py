@@ -111,10 +111,8 @@ def _from_json(saved: dict[str, Any]) -> LinearModel:
     recipes = model.encoder.recipes
     if not all(map(_is_sound, recipes)) or len({each.name for each in recipes}) < len(recipes):
         raise ValueError
-    tried, width = (
-        model.predict(np.full((1, len(recipes)), np.nan)),
-        len(set(saved["classes"] or [0])),
-    )
+    tried = model.predict(np.full((1, len(recipes)), np.nan))
+    width = len(set(saved["classes"] or [0]))
     n_terms = model.encoder.transform(np.full((1, len(recipes)), np.nan)).shape[1]
     if not np.isfinite(tried).all() or tried.size != width or n_terms != len(model.coefficients):
         raise ValueError

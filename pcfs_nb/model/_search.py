@@ -24,6 +24,7 @@ from ._covariance import Design, to_host
 from ._effects import LEVEL, STRICT, Effects
 from ._newton import MAX_PARAMETERS, Regression, regress
 from ._penalised import noise_lasso
+from ._repeats import HARMFUL
 from ._sample import Sample, some_rows
 from ._twins import COPY
 from .problem import Problem
@@ -105,8 +106,12 @@ def _surprise(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
     )
 
 # %% ../../nbs/model/search.ipynb #58681056
-SHORTLIST = 100
-_BINS, _LEVELS, _LEVEL_ROWS = 16, 24, 10
+SHORTLIST = 100  # columns, which make 4,950 pairs
+_BINS = 16  # a few more than a curve has functions
+_LEVELS, _LEVEL_ROWS = (
+    24,
+    10,
+)  # of a category in a pair: the hours of a day, if each has rows enough
 
 
 def _is_number(x: np.ndarray) -> bool:
@@ -164,14 +169,15 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
 # %% ../../nbs/model/search.ipynb #9cea9a23
-_MAX_ROWS, _MAX_TERMS, _MAX_PASSES, _MAX_PAIR_TERMS = 30_000, 200, 4, 48
+_MAX_ROWS = 30_000  # which show a shape that gains 0.0005 in log loss
+_MAX_TERMS = MAX_PARAMETERS // 3  # so that shapes leave most of a fit's room to the columns
+_MAX_PASSES = 4  # Each pass costs a refit, and may accept many shapes.
+_MAX_PAIR_TERMS = 48  # a whole curve times four levels: the hours of a day, by season
 _SIZES, _TRIED = (2, 5, 12), 25  # A curve's functions, and the candidates to test in one pass.
 STRAIGHT_SHARE = 0.9  # of the error rate
 _SHAPE_SHARE = (1 - STRAIGHT_SHARE) / 2
 _REMAINDER = 0.5  # of a correction: a smaller bend may be what the correction missed
-
-
-_CELLS, _SHARED = 200, 1.5
+_CELLS = 200  # enough to measure a design effect to a tenth
 
 
 def _codes(terms: np.ndarray) -> np.ndarray:
@@ -181,7 +187,7 @@ def _codes(terms: np.ndarray) -> np.ndarray:
 def _entropy(codes: np.ndarray) -> float:
     return float(special.entr(np.bincount(codes) / len(codes)).sum())
 
-# %% ../../nbs/model/search.ipynb #eb18adce
+# %% ../../nbs/model/search.ipynb #63834b60
 class _Search:
     def __init__(
         self, problem: Problem, level: float, n_columns: int, distorted: Mapping[int, float]
@@ -258,42 +264,45 @@ class _Search:
         safe, df, modelled = tests.T
         needed = np.log(shape.looks * len(self.scores) / self.level)
         passes = _surprise(safe, df).max() > needed
-        if passes and (shared := self.design_effect(shape)) > _SHARED:
+        if passes and (shared := self.design_effect(shape)) > HARMFUL:
             passes = _surprise(modelled / shared, df).max() > needed
         first = self.scores[0]
         size = (modelled.max() * first.variance.sum()) ** 0.5 / first.curvature.sum()
         remainder = _REMAINDER * max(self.distorted.get(j, 0) for j in shape.columns)
         return float(_surprise(modelled, df).max() * (passes and size >= remainder))
 
-    def _trimmed(self, shape: Shape) -> Shape:
-        (curve,) = shape.factors
-        statistics, df, _ = self._tests(shape, range(1, curve.table.shape[1] + 1)).sum(0).T
-        size = (statistics - 2 * df).argmax() + 1
-        return replace(shape, factors=(replace(curve, table=curve.table[:, :size]),))
+# %% ../../nbs/model/search.ipynb #eb18adce
+def _trimmed(search: _Search, shape: Shape) -> Shape:
+    (curve,) = shape.factors
+    statistics, df, _ = search._tests(shape, range(1, curve.table.shape[1] + 1)).sum(0).T
+    size = (statistics - 2 * df).argmax() + 1
+    return replace(shape, factors=(replace(curve, table=curve.table[:, :size]),))
 
-    def near_copies(self, first: int, second: int) -> bool:
-        one, other = (self.terms(j)[:, 0] for j in (first, second))
-        return bool(_is_number(one) and np.corrcoef(one, other)[0, 1] ** 2 > COPY)
 
-    def accept_best(self, candidates: list[Shape]) -> None:
-        ranked = sorted(((self.merit(each), each) for each in candidates), key=lambda t: -t[0])
-        for place, (merit, shape) in enumerate(ranked):
-            key = tuple(sorted(shape.columns))
-            if not merit or key in self.found or (place and not self.merit(shape)):
-                continue
-            # A near-copy's curve, or its product with the column, is the same bend once more.
-            others = key[1:] or [each[0] for each in self.found if len(each) == 1]
-            if any(self.near_copies(key[0], j) for j in others):
-                continue
-            shape = self._trimmed(shape) if len(key) == 1 else shape
-            if (values := shape.values(self.terms)).shape[1] > self.room:
-                continue
-            new = np.hstack([values, *(self.terms(j) for j in key if j not in self.fitted)])
-            new = (new - new.mean(0)) / new.std(0).clip(1e-12)
-            for score in self.scores:
-                score.accept(new)
-            self.found[key], self.z = shape, np.c_[self.z[:, :-1], new, self.z[:, -1]]
-            self.fitted, self.room = self.fitted | set(key), self.room - values.shape[1]
+def _near_copies(search: _Search, first: int, second: int) -> bool:
+    one, other = (search.terms(j)[:, 0] for j in (first, second))
+    return bool(_is_number(one) and np.corrcoef(one, other)[0, 1] ** 2 > COPY)
+
+
+def _accept_best(search: _Search, candidates: list[Shape]) -> None:
+    ranked = sorted(((search.merit(each), each) for each in candidates), key=lambda t: -t[0])
+    for place, (merit, shape) in enumerate(ranked):
+        key = tuple(sorted(shape.columns))
+        if not merit or key in search.found or (place and not search.merit(shape)):
+            continue
+        # A near-copy's curve, or its product with the column, is the same bend once more.
+        others = key[1:] or [each[0] for each in search.found if len(each) == 1]
+        if any(_near_copies(search, key[0], j) for j in others):
+            continue
+        shape = _trimmed(search, shape) if len(key) == 1 else shape
+        if (values := shape.values(search.terms)).shape[1] > search.room:
+            continue
+        new = np.hstack([values, *(search.terms(j) for j in key if j not in search.fitted)])
+        new = (new - new.mean(0)) / new.std(0).clip(1e-12)
+        for score in search.scores:
+            score.accept(new)
+        search.found[key], search.z = shape, np.c_[search.z[:, :-1], new, search.z[:, -1]]
+        search.fitted, search.room = search.fitted | set(key), search.room - values.shape[1]
 
 # %% ../../nbs/model/search.ipynb #53c60d24
 def _curves(search: _Search, bins: dict[int, np.ndarray]) -> list[Shape]:
@@ -332,10 +341,8 @@ def _pairs(search: _Search) -> list[Shape]:
         ):
             promise[one, other] = promise[other, one] = 0
     looks = search.looks(int(allowed.sum()) // 2)
-    promise, needed = (
-        (promise * allowed).ravel(),
-        np.log(looks / search.level) / 2 + np.log(len(search.scores)),
-    )
+    promise = (promise * allowed).ravel()
+    needed = np.log(looks / search.level) / 2 + np.log(len(search.scores))
     best = (at for at in np.argsort(-promise, kind="stable")[:_TRIED] if promise[at] > needed)
     return [Shape((forms[at // len(forms)], forms[at % len(forms)]), looks) for at in best]
 
@@ -373,10 +380,10 @@ def find_shapes(
     for _ in range(_MAX_PASSES if bins or pairs else 0):
         count = len(search.found)
         search.refit()
-        search.accept_best(_curves(search, bins) if bins else [])
+        _accept_best(search, _curves(search, bins) if bins else [])
         if count < len(search.found):
             search.refit()
-        search.accept_best(_pairs(search) if pairs else [])
+        _accept_best(search, _pairs(search) if pairs else [])
         if count == len(search.found):
             break
     return list(search.found.values())

@@ -17,7 +17,7 @@ from ..data._encoding import Encoder
 from ..data._shapes import Shape
 from ._covariance import to_host
 from ._sample import Sample, some_rows
-from .problem import MAX_ROWS, Problem
+from .problem import _ENOUGH_ROWS, Problem
 
 # %% ../../nbs/model/twins.ipynb #c1e87f9f
 class Twin(NamedTuple):
@@ -115,7 +115,10 @@ class Leak(NamedTuple):
     share: float
 
 
-_EXPLAINS, _CERTAIN, _MIN_ROWS, _MAX_COLUMNS = 0.85, 0.98, 20, 100
+_EXPLAINS = 0.85  # of the label's variance, which a single cause seldom explains
+_CERTAIN = 0.98  # and not 1, since records have errors
+_MIN_ROWS = 20  # Fewer are often of one class by luck.
+_MAX_COLUMNS = 100  # Each costs a sort, and a leak is among those that predict best.
 
 
 def _explained_by_order(keys: np.ndarray, values: np.ndarray) -> float:
@@ -138,7 +141,7 @@ def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ())
     rows = problem._order[np.random.default_rng(0).permutation(problem.x.n_rows)]
     if problem.subjects is not None:
         rows = rows[np.sort(np.unique(problem.subjects[rows], return_index=True)[1])]
-    if len(rows := rows[:MAX_ROWS]) < _MIN_ROWS:
+    if len(rows := rows[:_ENOUGH_ROWS]) < _MIN_ROWS:
         return {}
     strength = pd.Series(to_host(problem._association)).groupby(problem.owner).max()
     suspects = {*strength[strength > 0.1].nlargest(_MAX_COLUMNS).index}

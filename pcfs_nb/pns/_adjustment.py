@@ -67,7 +67,7 @@ class OutcomeModel(Protocol):
         """Each outcome's chance in `rows`, with the contrast's column taken from `donors`."""
 
 
-_ROWS_PER_GROUP = 2500
+_ROWS_PER_GROUP = 2500  # which measure a share to within 0.01
 
 
 def responses(model: OutcomeModel, contrast: Contrast, rng: np.random.Generator) -> Responses:
@@ -93,7 +93,7 @@ def responses(model: OutcomeModel, contrast: Contrast, rng: np.random.Generator)
     )
 
 # %% ../../nbs/pns/adjustment.ipynb #e4ea5ae1
-_LOGIT_SPREAD = 5.0
+_LOGIT_SPREAD = 5.0  # wide enough for any chance from 1% to 99%
 
 
 def as_problem(values: Any, outcome: np.ndarray, weights: np.ndarray | None = None) -> Problem:
@@ -124,7 +124,7 @@ class Logistic:
         return expit(self.logits.take(rows, axis=0) + change.dot(self.coefficients[contrast.terms]))
 
 # %% ../../nbs/pns/adjustment.ipynb #413ab47b
-_FOLDS = 3
+_FOLDS = 3  # Each is fitted again for every shuffle.
 
 
 def check_model(model: Any, *, weighted: bool) -> None:

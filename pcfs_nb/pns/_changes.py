@@ -110,18 +110,17 @@ def natural_conditions(table: Any, happened: np.ndarray) -> Iterator[tuple[Condi
             )
 
 # %% ../../nbs/pns/changes.ipynb #cb1a9060
-_SAMPLED, _MAX_TERMS, _DECIDED = 2000, 500, 0.5
+_SAMPLED, _MAX_TERMS = 2000, 500  # Four rows a term are enough for a warning.
+_DECIDED = 0.5  # of a condition's variance: the other columns then mostly decide it
 
 
 class Realism:
     def __init__(self, table: Any) -> None:
         self.rows = np.linspace(0, table.shape[0] - 1, min(table.shape[0], _SAMPLED)).astype(int)
         encoded = encode_table(take_rows(table, self.rows))
-        self.names, self.twins, count = (
-            column_names(table),
-            encoded.twins,
-            min(_MAX_TERMS, len(self.rows) // 4),
-        )
+        self.names = column_names(table)
+        self.twins = encoded.twins
+        count = min(_MAX_TERMS, len(self.rows) // 4)
         z = encoded.values[:, :count].astype(float)
         self.z, self.owner = (z - z.mean(0)) / z.std(0).clip(1e-12), encoded.owner[:count]
         self.gram = self.z.T @ self.z + 1e-3 * np.eye(len(self.owner))

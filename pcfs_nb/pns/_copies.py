@@ -33,9 +33,12 @@ def find_copies(
         least_size * len(codes) ** 0.5, -ndtri(level / 2), 30
     )  # A p-value underflows at 37.
     effects = tested_effects(problem, level)
-    last = -ndtri(backward_tests(effects, 2 * ndtr(-bar))["p_value"].dropna() / 2)
-    kept, copies = last.index[last >= bar], {}
-    first, last = -ndtri(effects.p_values()[kept] / 2), last[kept].clip(upper=37)
+    if not len(active := effects.sizes.index[effects.sizes != 0]):
+        return {}
+    tests = backward_tests(tested_effects(problem.only(active), level), 2 * ndtr(-bar))
+    last = -ndtri(tests["p_value"].dropna() / 2)
+    kept, copies = last.index[last >= bar], dict[int, list[int]]()
+    first, last = -ndtri(effects.p_values().reindex(kept) / 2), last[kept].clip(upper=37)
     for masked, share in [
         (kept[first < np.maximum(bar, last / 2)], _CLOSE),
         (kept[(first < bar) & (last >= bar + 2)], _ROUGH),

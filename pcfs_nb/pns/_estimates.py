@@ -51,6 +51,7 @@ def design(terms: Terms, met: np.ndarray, happened: np.ndarray) -> np.ndarray:
     return np.hstack([values, *scaled], dtype=float)
 
 # %% ../../nbs/pns/estimates.ipynb #4fe18684
+# A term that plainly matters is hardly shrunk, since what is shrunk is not held fixed.
 _CLEAR_Z, _CLEAR_PENALTY = 3.0, 0.03
 
 
@@ -142,7 +143,7 @@ def predict_both_ways(
     return Predictions(present, absent, chance / (1 - chance))
 
 # %% ../../nbs/pns/estimates.ipynb #26ac11e5
-_LIMITS = 5, 50
+_LIMITS = 5, 50  # the fewest and most times commoner that a comparable row can be
 
 
 def comparable(odds: np.ndarray, met: np.ndarray, weights: np.ndarray) -> np.ndarray:

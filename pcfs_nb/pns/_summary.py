@@ -32,7 +32,7 @@ def p_values(statistics: np.ndarray) -> np.ndarray:
     return (len(statistics) - beaten) / len(statistics)
 
 # %% ../../nbs/pns/summary.ipynb #15bb01dd
-_CELLS = 10_000_000
+_CELLS = 10_000_000  # in one block of work: 80 MB
 
 
 def _linear_fits(
@@ -130,7 +130,7 @@ def refit_evidence(
     return Evidence(np.array([real, *luck]), effects)
 
 # %% ../../nbs/pns/summary.ipynb #12ec9445
-_NEGATED = 0.75
+_NEGATED = 0.75  # A level is named before "not that level", unless this is much clearer.
 
 
 def _raw(contrast: Contrast, flags: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from ..data._shapes import curve_factor
 from ..data._tables import column_of, dense_columns
 
 # %% ../../nbs/pns/terms.ipynb #01eacdd2
-_SKEWED = 0.93  # the correlation of values and ranks: 0.98 if normal, and 0.87 if exponential
+_SKEWED = 0.8  # the correlation of values and ranks: 0.87 if exponential, and 0.63 if log-normal
 
 
 def _roles(recipe: Recipe) -> list[str]:
@@ -112,7 +112,7 @@ class Contrast:
         return self.values[self.treated].mean(axis=0) - self.values[self.untreated].mean(axis=0)
 
 # %% ../../nbs/pns/terms.ipynb #f4422fe8
-SMALLEST_GROUP = 20
+SMALLEST_GROUP = 20  # rows, which leave a rate uncertain by 0.2 either way
 
 
 def smallest_group(n_rows: int) -> int:
@@ -182,7 +182,7 @@ def describe(contrast: Contrast, original: pd.Series) -> tuple[str, str]:
     return f"> {cut}", f"{'=' if only_zeros else '<='} {cut}"
 
 # %% ../../nbs/pns/terms.ipynb #6172a871
-_MAX_TERMS = 2000
+_MAX_TERMS = 2000  # Inverting their covariance costs the cube of this.
 
 
 def _covariance(values: Any) -> np.ndarray:

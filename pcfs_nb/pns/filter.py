@@ -6,11 +6,9 @@
 __all__ = ['PNSFilter']
 
 # %% ../../nbs/pns/filter.ipynb #082c6727
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
-from types import MappingProxyType
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -42,8 +40,49 @@ from pcfs_nb.pns._summary import (
 )
 from ._terms import Terms, contrasts, make_terms, smallest_group, written
 
+# %% ../../nbs/pns/filter.ipynb #2683b74e
+class _Scored(TableSelector):
+    """What a fitted filter can show."""
+
+    scores_: np.ndarray
+    pvalues_: np.ndarray
+    ranking_: np.ndarray
+    _summary: pd.DataFrame
+    _written: dict[Any, str]
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each column of the table.
+
+        Returns
+        -------
+        DataFrame
+            `selected`; the `condition` that counts as having the feature, and the `outcome`
+            that it makes likelier; the bounds `pn_lower` to `pns_upper`; the `unadjusted`
+            difference in the outcome's rate, which is what `pns_lower` would be without
+            holding the other columns fixed; `p_value`; `overlap`, the share of the column's
+            variance that the others leave unexplained (NaN beyond 2,000 encoded terms);
+            `size`, the square root of the share of the label's variance that the column
+            accounts for; the `n_rows` that meet the condition; the column's `kind`; and the
+            `reason` why it was dropped. The bounds are estimates, not confidence intervals.
+        """
+        check_is_fitted(self, "support_")
+        return self._summary.copy()
+
+    def _ranked(self) -> pd.DataFrame:
+        """The summary with the kept columns first, each part in the order of `ranking_`."""
+        return self.summary().iloc[np.lexsort([self.ranking_, ~self.support_])]
+
+    def _spellings(self) -> dict[Any, str]:
+        """Each class as its file wrote it."""
+        return {each: self._written.get(each, spell(each)) for each in self.classes_.tolist()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        older = {"min_size": 0.0, "min_group_size": 1, "_written": {}, "population_note_": ""}
+        super().__setstate__(older | state)
+
 # %% ../../nbs/pns/filter.ipynb #6ae93ed7
-class PNSFilter(TableSelector):
+@dataclass(kw_only=True, eq=False, repr=False)
+class PNSFilter(_Scored):
     """Select columns by their probability of necessity and sufficiency for the label.
 
     Each column's PN, PS and PNS are bounded with the other columns held fixed, and its score is
@@ -109,38 +148,17 @@ class PNSFilter(TableSelector):
         As everywhere in scikit-learn.
     """
 
-    # For selectors that were pickled before these settings existed.
-    min_size: Literal["auto"] | float = 0.0
-    min_group_size: int | None = 1
-    _written: Mapping[Any, str] = MappingProxyType({})
-    population_note_ = ""
-
-    def __init__(
-        self,
-        *,
-        measure: Literal["pns", "pn", "ps"] = "pns",
-        k: int | None = None,
-        threshold: Literal["auto"] | float = "auto",
-        alpha: float = 0.05,
-        min_size: Literal["auto"] | float = "auto",
-        min_group_size: int | None = None,
-        n_permutations: int | None = None,
-        outcome: Any = None,
-        outcome_model: Any = None,
-        progress: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.measure = measure
-        self.k = k
-        self.threshold = threshold
-        self.alpha = alpha
-        self.min_size = min_size
-        self.min_group_size = min_group_size
-        self.n_permutations = n_permutations
-        self.outcome = outcome
-        self.outcome_model = outcome_model
-        self.progress = progress
-        self.random_state = random_state
+    measure: Literal["pns", "pn", "ps"] = "pns"
+    k: int | None = None
+    threshold: Literal["auto"] | float = "auto"
+    alpha: float = 0.05
+    min_size: Literal["auto"] | float = "auto"
+    min_group_size: int | None = None
+    n_permutations: int | None = None
+    outcome: Any = None
+    outcome_model: Any = None
+    progress: bool = False
+    random_state: RandomState = None
 
     def fit(self, X: Any, y: Any, *, population: Any = None) -> Self:
         """Bound PN, PS and PNS for each column of `X`, and choose the columns to keep.
@@ -168,51 +186,13 @@ class PNSFilter(TableSelector):
             rows.get(column, {})["p_value"] = p_value
         self.population_note_ = restored.note
         summary = _tabulate(rows, terms, smallest)
-        scores = summary[f"{self.measure}_lower"].to_numpy()
-        self.scores_ = np.nan_to_num(scores)
-        self.pvalues_ = summary["p_value"].fillna(1).to_numpy()
-        standing = _standing(self, summary, terms, copies)
-        self.ranking_ = np.argsort(np.lexsort([-scores, standing])) + 1
-        self.support_, why_not = _decide(self, standing)
-        summary["reason"] = np.where(
-            self.support_, "", np.where(np.isnan(summary["p_value"]), summary["reason"], why_not)
-        )
-        for column in np.flatnonzero((standing == _COPY) & ~self.support_).tolist():
-            summary.iloc[column, -1] = f"it repeats {_names(summary.index[copies[column]])}"
-        summary.insert(0, "selected", self.support_)
-        self._summary = summary
+        _choose(self, summary, terms, copies)
         labels = y if isinstance(y, pd.Series) else pd.Series()
         self._written = {each: written(each, labels) for each in self.classes_.tolist()}
         doubts = *_doubts(self, summary, copies), *column_doubts(terms.columns), *restored.doubts
         for doubt in doubts:
             self._warn(doubt)
         return self
-
-    def summary(self) -> pd.DataFrame:
-        """A row for each column of the table.
-
-        Returns
-        -------
-        DataFrame
-            `selected`; the `condition` that counts as having the feature, and the `outcome`
-            that it makes likelier; the bounds `pn_lower` to `pns_upper`; the `unadjusted`
-            difference in the outcome's rate, which is what `pns_lower` would be without
-            holding the other columns fixed; `p_value`; `overlap`, the share of the column's
-            variance that the others leave unexplained (NaN beyond 2,000 encoded terms);
-            `size`, the square root of the share of the label's variance that the column
-            accounts for; the `n_rows` that meet the condition; the column's `kind`; and the
-            `reason` why it was dropped. The bounds are estimates, not confidence intervals.
-        """
-        check_is_fitted(self, "support_")
-        return self._summary.copy()
-
-    def _ranked(self) -> pd.DataFrame:
-        """The summary with the kept columns first, each part in the order of `ranking_`."""
-        return self.summary().iloc[np.lexsort([self.ranking_, ~self.support_])]
-
-    def _spellings(self) -> dict[Any, str]:
-        """Each class as its file wrote it."""
-        return {each: self._written.get(each, spell(each)) for each in self.classes_.tolist()}
 
 # %% ../../nbs/pns/filter.ipynb #f495af36
 def _check_settings(selector: PNSFilter) -> None:
@@ -347,8 +327,27 @@ def _decide(selector: PNSFilter, standing: np.ndarray) -> tuple[np.ndarray, Any]
     passed = (selector.scores_ >= selector.threshold) & (standing < _RARE)
     return passed, f"scores below {selector.threshold}"
 
+# %% ../../nbs/pns/filter.ipynb #7ff72ec2
+def _choose(
+    selector: PNSFilter, summary: pd.DataFrame, terms: Terms, copies: dict[int, list[int]]
+) -> None:
+    """Rank and keep the columns, and add to `summary` which and why."""
+    scores = summary[f"{selector.measure}_lower"].to_numpy()
+    selector.scores_ = np.nan_to_num(scores)
+    selector.pvalues_ = summary["p_value"].fillna(1).to_numpy()
+    standing = _standing(selector, summary, terms, copies)
+    selector.ranking_ = np.argsort(np.lexsort([-scores, standing])) + 1
+    selector.support_, why_not = _decide(selector, standing)
+    summary["reason"] = np.where(
+        selector.support_, "", np.where(np.isnan(summary["p_value"]), summary["reason"], why_not)
+    )
+    for column in np.flatnonzero((standing == _COPY) & ~selector.support_).tolist():
+        summary.iloc[column, -1] = f"it repeats {_names(summary.index[copies[column]])}"
+    summary.insert(0, "selected", selector.support_)
+    selector._summary = summary
+
 # %% ../../nbs/pns/filter.ipynb #d4f2f2a1
-_LOW_OVERLAP = 0.05
+_LOW_OVERLAP = 0.05  # of a column's variance: an inflation of twenty
 
 
 def _names(names: pd.Index) -> str:

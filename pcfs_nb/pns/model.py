@@ -29,7 +29,7 @@ from ..model._rows import check_weights, read_rows
 from ._changes import Realism, Sides, natural_conditions, rows_with
 from ._population import Restored, restore, widened
 from ._sentences import shares_in_words
-from .table import _state, _subjects
+from .table import _announced, _state, _subjects
 from .uncertainty import _tail
 
 # %% ../../nbs/pns/model.ipynb #da179e3d
@@ -311,11 +311,9 @@ def pns_model(
         - `n_rows` that meet it, `n_without`, and `n_unknown` whose value is missing.
         - `outcome`, and `sentence`, which puts the result in words.
     """
-    tail, table, (has_outcome, outcome, said) = (
-        _tail(confidence),
-        as_table(X),
-        _outcome(model, outcome, threshold),
-    )
+    tail = _tail(confidence)
+    table = as_table(X)
+    has_outcome, outcome, said = _outcome(model, outcome, threshold)
     if sparse.issparse(table) or batch_size < 1:
         raise InputError("pns_model needs a dense X, and a batch_size of 1 or more.")
     table, weighed, subjects = _weighed(table, y, sample_weight, groups, population)
@@ -332,16 +330,13 @@ def pns_model(
     if row is not None:
         if not (isinstance(row, int | np.integer) and 0 <= row < table.shape[0]):
             raise InputError(f"row={row!r} is not a position from 0 to {table.shape[0] - 1}.")
-        asked, weighed, subjects = (
-            _Rows(table, np.full(_TRIES, row), *options),
-            Restored(np.ones(_TRIES)),
-            np.arange(_TRIES),
-        )
+        asked = _Rows(table, np.full(_TRIES, row), *options)
+        weighed = Restored(np.ones(_TRIES))
+        subjects = np.arange(_TRIES)
     found = {}
     for k, each in enumerate(sets):
-        met, known = (
-            np.all([getattr(c, f)[asked.rows] for c in each], axis=0) for f in ("met", "known")
-        )
+        met = np.all([condition.met[asked.rows] for condition in each], axis=0)
+        known = np.all([condition.known[asked.rows] for condition in each], axis=0)
         if not known.any():
             continue
         text, (present, absent) = " + ".join(c.text for c in each), asked.both_ways(each)
@@ -350,35 +345,17 @@ def pns_model(
         numbers = _measure(present, absent, met, known, weighed, subjects, tail)
         drawn = any(column_of(table, j)[:2000].nunique() > 2 for c in each for j in c.columns)
         words = _in_words(text, said, numbers, drawn, row is not None)
-        name = (
-            {"column": column_of(table, each[0].columns[0]).name or f"x{each[0].columns[0]}"}
-            if natural
-            else {}
-        )
+        first = each[0].columns[0]
+        name = {"column": column_of(table, first).name or f"x{first}"} if natural else {}
         found[text] = {**name, "outcome": outcome, **numbers, "sentence": words}
-    return _tabulated(
-        found,
-        said,
-        notes,
-        Realism(table).doubts([s[0] for s in sets if len(s) == 1]),
-        bool(natural),
-    )
+    doubts = Realism(table).doubts([each[0] for each in sets if len(each) == 1])
+    return _announced(_tabulated(found, bool(natural)), said, notes.note, [*notes.doubts, *doubts])
 
 # %% ../../nbs/pns/model.ipynb #b9b0b40c
-def _tabulated(
-    found: dict[str, Any], said: str, weighed: Restored, doubts: list[str], ranked: bool
-) -> pd.DataFrame:
+def _tabulated(found: dict[str, Any], ranked: bool) -> pd.DataFrame:
     if not found:
         raise InputError(
             "No condition can be judged: its columns are constant, or missing in that row."
         )
     result = pd.DataFrame.from_dict(found, orient="index").rename_axis("condition")
-    result = result.sort_values("pns", ascending=False, kind="stable") if ranked else result
-    result.attrs = {
-        "outcome": said,
-        "population": weighed.note,
-        "warnings": [*weighed.doubts, *doubts],
-    }
-    for doubt in result.attrs["warnings"]:
-        warnings.warn(doubt, PCFSWarning, stacklevel=3)
-    return result
+    return result.sort_values("pns", ascending=False, kind="stable") if ranked else result

@@ -8,8 +8,8 @@ __all__ = ['pns_table']
 # %% ../../nbs/pns/table.ipynb #aa1dde8a
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import product
-from typing import Any
+from itertools import chain, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from ..data._tables import as_table, check_labels, column_of, encode_labels, tak
 from ..model._rows import check_weights, one_for_each_row
 from ._adjustment import check_model, outcome_codes
 from ._estimates import Sample, design, estimate, predict_both_ways
-from ._population import restore, widened
+from ._population import Restored, restore, widened
 from ._sentences import sentence
 from pcfs_nb.pns._terms import (
     SMALLEST_GROUP,
@@ -110,43 +110,23 @@ def pns_table(
         `attrs["warnings"]` has the reasons for doubt that were warned of, and
         `attrs["population"]` what a correction assumes.
     """
-    tail, table = _tail(confidence), as_table(X)
+    _tail(confidence)
+    table = as_table(X)
     check_model(model, weighted=sample_weight is not None or population is not None)
     labels, n = check_labels(y, table.shape[0]), table.shape[0]
     weights = np.ones(n) if sample_weight is None else check_weights(sample_weight, n)
     subjects = np.arange(n) if groups is None else _subjects(groups, n)
     happened, outcome, said = _find_outcome(labels, outcome)
     restored = restore(table, labels, sample_weight, groups, population, weights)
-    weights = restored.weights
     table = table.tocsc() if sparse.issparse(table) else table
-    stated = [_state(text, table, weights > 0) for text in _texts(conditions)]
+    stated = [_state(text, table, restored.weights > 0) for text in _texts(conditions)]
     held, seed = _held_fixed(adjust_for, table), numpy_rng(random_state).integers(2**63)
 
-    rows, doubts = [], list(restored.doubts)
-    for condition in stated:
-        at = np.flatnonzero(condition.known & (weights > 0))
-        terms = _terms(table, at, [j for j in held if j not in condition.columns])
-        known = condition.met[at], happened[at], weights[at], pd.factorize(subjects[at])[0]
-        values = design(terms, *known[:2])
-        predicted = predict_both_ways(values, *known, model, np.random.default_rng(seed))
-        sample = Sample(*known, predicted)
-        row = _measure(sample, tail, [each[at] for each in restored.draws])
-        used = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
-        row |= {"outcome": outcome, "confidence": confidence, "adjusted_for": used}
-        row["n_unknown"] = np.count_nonzero(weights) - len(at)
-        row["sentence"] = sentence(condition.text, said, row, lowers=_lowers(sample, tail))
-        rows.append(row)
-        doubts += _condition_doubts(condition, table, sample, terms, row)
-        doubts += _adjustment_doubts(terms)
+    question = _Question(table, happened, said, subjects, restored, held, model, confidence, seed)
+    answers, doubts = zip(*map(question.answer, stated), strict=True)
+    rows = [row | {"outcome": outcome} for row in answers]
     result = pd.DataFrame(rows, pd.Index([each.text for each in stated], name="condition"))[_FIELDS]
-    result.attrs = {
-        "outcome": said,
-        "population": restored.note,
-        "warnings": list(dict.fromkeys(map(spoken, doubts))),
-    }
-    for doubt in result.attrs["warnings"]:
-        warnings.warn(doubt, PCFSWarning, stacklevel=2)
-    return result
+    return _announced(result, said, restored.note, map(spoken, chain(restored.doubts, *doubts)))
 
 # %% ../../nbs/pns/table.ipynb #7f9aa70b
 def _texts(conditions: Any) -> list[str]:
@@ -195,7 +175,7 @@ def _subjects(groups: Any, n_rows: int) -> np.ndarray:
     return codes
 
 # %% ../../nbs/pns/table.ipynb #8985ccde
-_MAX_TERMS = 2000
+_MAX_TERMS = 2000  # Each condition is fitted afresh, at a cost of the square of this.
 
 
 def _held_fixed(adjust_for: Any, table: Any) -> list[int]:
@@ -236,10 +216,8 @@ _FIELDS = [
 def _measure(sample: Sample, tail: float, draws: list[np.ndarray]) -> dict[str, Any]:
     """`draws` are other weights that the population's evidence allows."""
     met, happened, weights, *_ = sample
-    found, others = (
-        estimate(sample, tail),
-        [estimate(sample._replace(weights=w), tail) for w in draws],
-    )
+    found = estimate(sample, tail)
+    others = [estimate(sample._replace(weights=w), tail) for w in draws]
     for name, (end, limit) in product(("pn", "ps", "pns") if draws else (), _ENDS.items()):
         at = found[f"{name}_{end}"]
         found[f"{name}_{limit}"] = widened(
@@ -266,8 +244,8 @@ def _lowers(sample: Sample, tail: float) -> bool:
     return estimate(opposite, tail)["pns_ci_low"] > 0
 
 # %% ../../nbs/pns/table.ipynb #7225461b
-_POOR_OVERLAP = 0.9
-_MANY_POOLED = 0.1
+_POOR_OVERLAP = 0.9  # The rest then widen the bounds by a tenth or more.
+_MANY_POOLED = 0.1  # of the rows, whose own levels are then not held fixed
 
 
 def _most_telling(terms: Terms, met: np.ndarray) -> Any:
@@ -320,3 +298,42 @@ def _adjustment_doubts(terms: Terms) -> Iterator[str]:
             f"Many rows of {some(names)} have rare levels, which were pooled, so they are only "
             "partly held fixed. If that matters, group the levels into 50 or fewer."
         )
+
+# %% ../../nbs/pns/table.ipynb #20c0322c
+class _Question(NamedTuple):
+    """What all the conditions of one call share."""
+
+    table: Any
+    happened: np.ndarray
+    said: str
+    subjects: np.ndarray
+    restored: Restored
+    held: list[int]
+    model: Any
+    confidence: float
+    seed: Any
+
+    def answer(self, condition: Condition) -> tuple[dict[str, Any], list[str]]:
+        """The condition's row of the result, and the reasons to doubt it."""
+        weights, tail = self.restored.weights, _tail(self.confidence)
+        at = np.flatnonzero(condition.known & (weights > 0))
+        terms = _terms(self.table, at, [j for j in self.held if j not in condition.columns])
+        subjects = pd.factorize(self.subjects[at])[0]
+        known = condition.met[at], self.happened[at], weights[at], subjects
+        values, rng = design(terms, *known[:2]), np.random.default_rng(self.seed)
+        sample = Sample(*known, predict_both_ways(values, *known, self.model, rng))
+        row = _measure(sample, tail, [each[at] for each in self.restored.draws])
+        row["adjusted_for"] = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
+        row["n_unknown"] = np.count_nonzero(weights) - len(at)
+        row["confidence"] = self.confidence
+        lowers = _lowers(sample, tail)
+        row["sentence"] = sentence(condition.text, self.said, row, lowers=lowers)
+        doubts = _condition_doubts(condition, self.table, sample, terms, row)
+        return row, [*doubts, *_adjustment_doubts(terms)]
+
+
+def _announced(result: pd.DataFrame, said: str, note: str, doubts: Iterable[str]) -> pd.DataFrame:
+    result.attrs = {"outcome": said, "population": note, "warnings": list(dict.fromkeys(doubts))}
+    for doubt in result.attrs["warnings"]:
+        warnings.warn(doubt, PCFSWarning, stacklevel=3)
+    return result

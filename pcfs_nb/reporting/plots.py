@@ -180,11 +180,9 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, limits: tuple[float, float]) -> f
         label = plot_label(row["label"], width=max(_LINE - len(row["text"]), 9))
         ax.text(0, depth, label, bbox=box | {"facecolor": _BAND}, **text)
         ax.text(1, depth, row["text"], ha="right", bbox=box | {"facecolor": _BAND}, **text)
-        y, colour, ends = (
-            depth + 0.22,
-            row.get("colour", _KEPT),
-            np.array([row["lower"], row["upper"]]),
-        )
+        y = depth + 0.22
+        colour = row.get("colour", _KEPT)
+        ends = np.array([row["lower"], row["upper"]])
         shown = ends.clip(*limits)
         ax.axhspan(depth - 0.02, depth + _ROW - 0.05, color=_BAND, linewidth=0, zorder=0)
         ax.plot(shown, [y, y], color=colour, linewidth=1.4)

@@ -107,10 +107,8 @@ def _environments(fit: Fit) -> Iterator[Block]:
         + f" The {_ENVIRONMENTS} most precise are drawn." * (count > _ENVIRONMENTS)
     )
     for name in names[:_PANELS]:
-        part, is_number = (
-            effects[effects["column"] == name],
-            fit.summary["kind"][name] == "continuous",
-        )
+        part = effects[effects["column"] == name]
+        is_number = fit.summary["kind"][name] == "continuous"
         unknown = {
             term: None if is_number and term == str(name) else "its reference"
             for term in part["term"]
@@ -378,11 +376,9 @@ def write_report(
     names = (profile.label, profile.words) if profile else ("the label", None)
     _check_inputs(fit := Fit(selector, *names, profile, stability, scores), population)
     # A fit from before leaks were sought has no guarantee either.
-    leaks, curves, top = (
-        selector.leaks_ if selector.guarantee_ else None,
-        list(_curves(fit)),
-        headline(fit, 7),
-    )
+    leaks = selector.leaks_ if selector.guarantee_ else None
+    curves = list(_curves(fit))
+    top = headline(fit, 7)
     shown = {
         "Effects": _effects(fit) if len(fit.terms) > len(top) or top.empty else [],
         "Curves": curves[:3],

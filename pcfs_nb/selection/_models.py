@@ -55,10 +55,8 @@ def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fal
     if not (pairs and edges):
         return None
     additive = problem.only(np.setdiff1d(problem.columns, pairs))
-    fit, coefficients = (
-        ridge_solver(additive)(strength, None),
-        np.zeros((len(problem.owner), problem.family.n_scores)),
-    )
+    fit = ridge_solver(additive)(strength, None)
+    coefficients = np.zeros((len(problem.owner), problem.family.n_scores))
     coefficients[~np.isin(problem.owner, pairs)] = to_host(fit.coefficients)
     terms = problem.owner.searchsorted([edge.column for edge in edges])
     z = to_host(problem.x.columns(terms).rows(some_rows(problem)).dense())

@@ -51,7 +51,7 @@ def pca_encoder(
     return nn.Sequential(frozen_linear(basis, -mean @ basis))
 
 # %% ../../nbs/selection/representations.ipynb #978cc0c4
-TRAINING_ROWS = 10_000
+TRAINING_ROWS = 10_000  # many times the parameters of a code of 16 units
 
 
 def training_rows(strata: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:

@@ -29,7 +29,7 @@ from ..model._effects import Effects, coefficient_table, naming, shrinkage
 from ..model._newton import fits_plainly, plain_effects
 from ..model._sample import some_rows
 from ..model._search import along, curve_lines, table_lines
-from ..model.problem import MAX_ROWS, Problem
+from ..model.problem import _ENOUGH_ROWS, Problem
 from . import _wording as wording
 from ._study import Study
 from ._weighing import standardised_differences, weight_warning
@@ -201,10 +201,8 @@ def site_terms(study: Study) -> list[str]:
     """The kept terms of which over half the variance lies between the environments."""
     if study.environments is None:
         return []
-    rows, kept = (
-        some_rows(study.problem, MAX_ROWS, study.environments.codes),
-        study.verdicts["selected"],
-    )
+    rows = some_rows(study.problem, _ENOUGH_ROWS, study.environments.codes)
+    kept = study.verdicts["selected"]
     at = np.flatnonzero(kept.to_numpy()[study.problem.owner])
     terms = pd.DataFrame(to_host(study.problem.x.rows(rows).columns(at).dense()))
     shares = terms.groupby(study.environments.codes[rows]).transform("mean").var() / terms.var()

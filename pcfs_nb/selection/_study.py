@@ -111,11 +111,9 @@ def _rounds(
     problem: Problem, settings: Settings, protected: tuple[int, ...], n_unusable: int, level: float
 ) -> tuple[list[Round], list[int] | None]:
     """The rounds, and the columns that the weights change, if that was tested."""
-    penalty, rng, most = (
-        settings["penalty"],
-        numpy_rng(settings["random_state"]),
-        settings["max_features"],
-    )
+    penalty = settings["penalty"]
+    rng = numpy_rng(settings["random_state"])
+    most = settings["max_features"]
     if settings["loss_reduction"] == "sum" and not isinstance(penalty, str):
         penalty /= problem.size
     run = partial(
@@ -175,10 +173,8 @@ def _candidates(
 def run_study(
     table: Any, rows: Rows, settings: Settings, *, grouped: bool, environments: Any, population: Any
 ) -> Study:
-    device, (protected, references) = (
-        resolve_device(device_for(settings["device"], table)),
-        _named(table, settings),
-    )
+    device = resolve_device(device_for(settings["device"], table))
+    protected, references = _named(table, settings)
 
     def plan(table: Any) -> int:
         needed = fixed_bytes(table, rows.family.n_scores + 1, settings)

@@ -39,15 +39,11 @@ def judge(
     corrected one that did not pass is `tied` only if it is in `left`, with the bound on its effect.
     """
     kinds = np.array([column.kind for column in columns], dtype=object)
-    reason, verdict = (
-        kinds.copy(),
-        np.where(kinds == "duplicate", "redundant", "unusable").astype(object),
-    )
+    reason = kinds.copy()
+    verdict = np.where(kinds == "duplicate", "redundant", "unusable").astype(object)
     numbers = {"effect": 0.0, "p_value": np.nan, "bound": np.nan, "round": 0}
-    table, place = (
-        {name: np.full(len(kinds), start) for name, start in numbers.items()},
-        np.zeros(len(kinds)),
-    )
+    table = {name: np.full(len(kinds), start) for name, start in numbers.items()}
+    place = np.zeros(len(kinds))
     for number, each in enumerate(rounds, start=1):
         found, at = each.columns, each.columns.index.to_numpy()
         passed = found["passes"].to_numpy() & (number == len(rounds))

@@ -18,12 +18,13 @@ from torch import Tensor
 
 from ..core._devices import Matrix, seeded_torch, torch_rng
 from ..model._covariance import to_host
-from ..model._effects import column_sizes, lasso_effects
+from ..model._effects import STRICT, column_sizes, lasso_effects
 from ..model._newton import ridge_solver
 from ..model._sample import Sample, some_rows
 from ..model.problem import Problem
 from ._groups import TensorMap
 from pcfs_nb.selection._representations import (
+    TRAINING_ROWS,
     checked_encoder,
     pca_encoder,
     raw_encoder,
@@ -43,10 +44,8 @@ def standardised_differences(problem: Problem, weights: Tensor) -> pd.DataFrame:
     Groups of under 30 rows are left out, since they differ widely by chance.
     """
     x, owner = problem.x, problem.owner
-    spread, sums = (
-        problem._moments[1],
-        weights.new_zeros(2, x.n_columns + 1, x.n_columns + 1),
-    )
+    spread = problem._moments[1]
+    sums = weights.new_zeros(2, x.n_columns + 1, x.n_columns + 1)
     for at, block in x.blocks():
         values = torch.nn.functional.pad(block.dense(), (0, 1), value=1)
         treated = (values > 0).float().T  # its last row is everyone
@@ -144,12 +143,13 @@ def in_fixed_order(weigh: Callable[[Problem], Balance], problem: Problem) -> Bal
     return found._replace(weights=found.weights[rows.argsort()])
 
 # %% ../../nbs/selection/weighing.ipynb #062632e2
-_TESTED_ROWS, _TESTED_TERMS, _MATERIAL = 10_000, 100, 0.1
+_TESTED_TERMS = 100  # Balancing costs the square of this.
+_MATERIAL = 0.1  # of an effect: epidemiology's usual line for a change that matters
 
 
 def changed_by_weights(weigh: Callable[[Problem], Balance], problem: Problem) -> list[int]:
     """The columns whose effects the weights change. `problem` holds the kept ones."""
-    rows = some_rows(problem, _TESTED_ROWS, problem.strata)
+    rows = some_rows(problem, TRAINING_ROWS, problem.strata)
     problem = Sample(problem, rows, _TESTED_TERMS).problem
     if len((straight := problem._straight()).columns) < 2:
         return []
@@ -167,6 +167,6 @@ def changed_by_weights(weigh: Callable[[Problem], Balance], problem: Problem) ->
         column_sizes(problem, weights.new_tensor(each.T)).abs()
         for each in (plain.coefficients, change)
     )
-    changed = (p_values < 0.01 / len(p_values)) & (moved > _MATERIAL * before)
+    changed = (p_values < STRICT / len(p_values)) & (moved > _MATERIAL * before)
     shaped = {j for shape in problem.shapes.values() for j in shape.columns}
     return [int(j) for j in straight.columns if changed[j] and j not in shaped]

@@ -70,10 +70,8 @@ def relations(
             (k, f"it could be the one that matters, in place of {names[j]!r}") for k in others
         )
     for j, twin in twins.items():
-        shown, share = (
-            some(map(repr, names[list(twin.columns)])),
-            f"{int(100 * twin.share + 0.01)}%",
-        )
+        shown = some(map(repr, names[list(twin.columns)]))
+        share = f"{int(100 * twin.share + 0.01)}%"
         if twin.redundant:
             yield j, f"it repeats {shown}: the kept columns explain {share} of it"
         else:
@@ -271,7 +269,7 @@ TOO_MANY_COLUMNS = (
     "The table has too many terms for one fit of every column: the limit is 600 over all classes, "
     "and fewer than the subjects. Name the columns to report in always_keep."
 )
-_EVENTS_A_TERM, _MIN_EVENTS = 10, 50
+_EVENTS_A_TERM, _MIN_EVENTS = 10, 50  # the usual rules of thumb for a logistic model
 
 
 def size_doubts(problem: Problem, classes: np.ndarray | None, n_terms: int) -> Iterator[str]:

@@ -97,10 +97,8 @@ def fit_autoencoder(
     if n_layers < 1:
         raise InputError(f"n_layers={n_layers} leaves no encoder. Use 1 or more.")
     problem, generator = _as_problem(X, y, device), torch_rng(random_state)
-    matrix, family = (
-        problem.x.treated() if problem is X else problem.x,
-        problem.family.for_network(),
-    )
+    matrix = problem.x.treated() if problem is X else problem.x
+    family = problem.family.for_network()
     sizes = [matrix.n_columns] + [code_size(matrix.n_columns, hidden_size)] * n_layers
     shapes = [*pairwise(sizes), *pairwise(sizes[::-1]), (sizes[-1], family.n_scores)]
 

@@ -129,7 +129,7 @@ def _solve(
     return solution._replace(point=solution.point**2 / (solution.point**2).mean())
 
 # %% ../../nbs/selection/balancing.ipynb #843d8d8e
-_SAMPLE_ROWS = 10_000
+_SAMPLE_ROWS = 10_000  # which measure a difference of means to 0.02 standard deviations
 
 
 def _extend(
@@ -140,10 +140,8 @@ def _extend(
     problem: Problem,
 ) -> Tensor:
     slopes, sample = fitted.slopes(weights)[1] / (2 * variance_penalty), fitted.groups
-    level, largest = (
-        (weights + sample.pull_back(slopes)) @ weights / weights.sum(),
-        float(weights.max()),
-    )
+    level = (weights + sample.pull_back(slopes)) @ weights / weights.sum()
+    largest = float(weights.max())
 
     def by_formula(groups: Groups, share: float) -> Tensor:
         full = (level - groups.pull_back(slopes)).clamp(1e-6, largest)

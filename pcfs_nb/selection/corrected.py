@@ -28,7 +28,7 @@ from ..bias._selection import Selection, select_alone
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
 from ..data._tables import as_table, take_rows
-from ..model._rows import read_rows
+from ..model._rows import Rows, read_rows
 from ..model._sample import level_for
 from ..model.families import Family
 
@@ -96,6 +96,16 @@ def _weight_keyword(estimator: Any) -> str:
         return f"{name}__{_weight_keyword(last)}"
     return "sample_weight"
 
+# %% ../../nbs/selection/corrected.ipynb #3c437cb2
+def _correction(
+    estimator: Any, selection: Selection, encoder: Encoder, rows: Rows
+) -> _Correction | None:
+    if not selection.corrects:
+        return None
+    basis, tau = selection.both.basis.only_used(selection.tau)
+    parts = encoder.only(basis.term_owner), basis, tau, rows.family, rows.classes
+    return _Correction(*parts).levelled(estimator, selection)
+
 # %% ../../nbs/selection/corrected.ipynb #66419f00
 class Corrected(MetaEstimatorMixin, BaseEstimator):
     """Fit an estimator to a biased sample, and correct its predictions for the population.
@@ -151,15 +161,10 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
             fit_params[_weight_keyword(self.estimator)] = sample_weight
         estimator = clone(self.estimator).fit(X, y, **fit_params)
         if selection is not None:
-            if selection.corrects:
-                basis, tau = selection.both.basis.only_used(selection.tau)
-                parts = encoder.only(basis.term_owner), basis, tau, rows.family, rows.classes
-                correction = _Correction(*parts).levelled(estimator, selection)
+            correction = _correction(estimator, selection, encoder, rows)
             names = pd.Index([recipe.name for recipe in encoder.recipes], tupleize_cols=False)
-            note, doubts = (
-                population_note(selection, names),
-                list(population_doubts(selection, names)),
-            )
+            note = population_note(selection, names)
+            doubts = list(population_doubts(selection, names))
             means = described_means(rows, selection)
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(estimator, name):

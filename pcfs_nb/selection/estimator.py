@@ -57,9 +57,80 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+# %% ../../nbs/selection/estimator.ipynb #f1365225
+class _Fitting(Fitted):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
+        """Select columns of `X` for the label `y`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Classes, grades, a continuous outcome or a count.
+        sample_weight : array of shape (n_rows,), optional
+            Survey weights: the inverse of each row's chance of being sampled. Only their ratios
+            matter, and 0 leaves a row out.
+        groups : array of shape (n_rows,), optional
+            Equal values mark the rows of one subject, or of one cluster of a survey.
+        strata : array of shape (n_rows,), optional
+            A survey's strata, within which the groups or the rows were drawn.
+        counts : array of shape (n_rows,), optional
+            How many like rows each stands for, as in a published table of cells.
+        exposure : array of shape (n_rows,), optional
+            What each count was counted over, such as years at risk.
+        environments : array of shape (n_rows,), optional
+            Each row's site, year or experiment. Effects that change between them are found, and
+            only what they share is kept.
+        population : Population, or its rows, optional
+            What is known of the population that the sample should have stood for: rows, the
+            label's mean, the design, and more. What selection has distorted is corrected.
+        """
+        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        self._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
+        self._announce()
+        return self
+
+    def _run(
+        self, X: Any, y: Any, environments: Any = None, population: Any = None, **about: Any
+    ) -> Study:
+        check_settings(settings := self.get_params(deep=False))
+        table = self._check_table(X, reset=True)
+        classes = {k: settings[k] for k in ("event", "reference_class")}
+        rows = read_rows(y, table.shape[0], settings["task"], **about, **classes)
+        evidence = {"environments": environments, "population": population}
+        with plain_torch(), threads_for(table):
+            return run_study(
+                table, rows, settings, grouped=about.get("groups") is not None, **evidence
+            )
+
+    def _fit(self, X: Any, y: Any, *evidence: Any, **about: Any) -> Study:
+        """Fit, and record the doubts without raising them."""
+        for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
+            self.__dict__.pop(name, None)
+        study = self._run(X, y, *evidence, **about)
+        with plain_torch(), threads_for(study.encoded.values):
+            self._store(study)
+        return study
+
+    def _announce(self) -> None:
+        for message, category in self._doubts:
+            warnings.warn(message, category, stacklevel=3)
+
 # %% ../../nbs/selection/estimator.ipynb #05b2917a
 @dataclass(kw_only=True, eq=False, repr=False)
-class PCFS(Fitted):
+class PCFS(_Fitting):
     """Select the columns that drive a label, from a sample that may be biased.
 
     Parameters
@@ -224,74 +295,3 @@ class PCFS(Fitted):
         if setting not in _PRESETS:
             raise InputError(f"The paper has no setting {setting!r}. Use 'synthetic' or 'real'.")
         return cls(**(_PUBLISHED | _PRESETS[setting] | overrides))
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        strata: Any = None,
-        counts: Any = None,
-        exposure: Any = None,
-        environments: Any = None,
-        population: Any = None,
-    ) -> Self:
-        """Select columns of `X` for the label `y`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-            Classes, grades, a continuous outcome or a count.
-        sample_weight : array of shape (n_rows,), optional
-            Survey weights: the inverse of each row's chance of being sampled. Only their ratios
-            matter, and 0 leaves a row out.
-        groups : array of shape (n_rows,), optional
-            Equal values mark the rows of one subject, or of one cluster of a survey.
-        strata : array of shape (n_rows,), optional
-            A survey's strata, within which the groups or the rows were drawn.
-        counts : array of shape (n_rows,), optional
-            How many like rows each stands for, as in a published table of cells.
-        exposure : array of shape (n_rows,), optional
-            What each count was counted over, such as years at risk.
-        environments : array of shape (n_rows,), optional
-            Each row's site, year or experiment. Effects that change between them are found, and
-            only what they share is kept.
-        population : Population, or its rows, optional
-            What is known of the population that the sample should have stood for: rows, the
-            label's mean, the design, and more. What selection has distorted is corrected.
-        """
-        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
-        self._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
-        self._announce()
-        return self
-
-    def _run(
-        self, X: Any, y: Any, environments: Any = None, population: Any = None, **about: Any
-    ) -> Study:
-        check_settings(settings := self.get_params(deep=False))
-        table, classes = (
-            self._check_table(X, reset=True),
-            {k: settings[k] for k in ("event", "reference_class")},
-        )
-        rows = read_rows(y, table.shape[0], self.task, **about, **classes)
-        evidence = {"environments": environments, "population": population}
-        with plain_torch(), threads_for(table):
-            return run_study(
-                table, rows, settings, grouped=about.get("groups") is not None, **evidence
-            )
-
-    def _fit(self, X: Any, y: Any, *evidence: Any, **about: Any) -> Study:
-        """Fit, and record the doubts without raising them."""
-        for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
-            self.__dict__.pop(name, None)
-        study = self._run(X, y, *evidence, **about)
-        with plain_torch(), threads_for(study.encoded.values):
-            self._store(study)
-        return study
-
-    def _announce(self) -> None:
-        for message, category in self._doubts:
-            warnings.warn(message, category, stacklevel=3)

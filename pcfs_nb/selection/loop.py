@@ -90,10 +90,8 @@ def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tup
 def _alternatives(
     effects: Effects, table: pd.DataFrame, problem: Problem, passed: tuple[int, ...]
 ) -> dict[int, list[int]]:
-    shapes, kept = (
-        {j: problem.shapes[j].columns for j in passed},
-        table.index[table["passes"]].tolist(),
-    )
+    shapes = {j: problem.shapes[j].columns for j in passed}
+    kept = table.index[table["passes"]].tolist()
     # Luck alone spends over half of the error rate, and the sets' own chances are optimistic.
     risk = 0.2 * float(table["limit"].iloc[0]) * len(table)
     return find_alternatives(effects, kept, shapes, risk)

@@ -8,7 +8,7 @@ __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 # %% ../../nbs/selection/predictors.ipynb #c067c98b
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -35,70 +35,9 @@ from ._results import input_doubts
 from ._settings import check_settings
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #2706b99f
-class _Predictor(TableEstimator):
-    _kinds: ClassVar[tuple[str, ...]]
-
-    def __init__(
-        self,
-        *,
-        task: str | Family = "auto",
-        kept_only: bool = False,
-        curves: bool = True,
-        pairs: bool = True,
-        screen: bool
-        | Callable[[Problem], Findings]
-        | Sequence[Callable[[Problem], Findings]] = True,
-        always_keep: Sequence[str | int] | None = None,
-        memory_budget: int | str | None = None,
-        device: Device = "auto",
-        random_state: RandomState = None,
-    ) -> None:
-        self.task = task
-        self.kept_only = kept_only
-        self.curves = curves
-        self.pairs = pairs
-        self.screen = screen
-        self.always_keep = always_keep
-        self.memory_budget = memory_budget
-        self.device = device
-        self.random_state = random_state
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        strata: Any = None,
-        counts: Any = None,
-        exposure: Any = None,
-        environments: Any = None,
-        population: Any = None,
-    ) -> Self:
-        """Fit to what `PCFS.fit` takes."""
-        self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
-        settings = self.get_params(deep=False)
-        check_settings({"kept_only": settings.pop("kept_only")})
-        if self.task == "auto":
-            special = is_graded(y) if "ordinal" in self._kinds else exposure is not None
-            settings["task"] = self._kinds[special]
-        elif choose_task(pd.Series(), self.task).task not in self._kinds:
-            raise InputError(
-                f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
-                "or the other predictor."
-            )
-        # Balancing weights can only change which columns are kept.
-        selector = PCFS(balancing="auto" if self.kept_only else None, **settings)
-        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
-        study = selector._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
-        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
-        self.selector_ = selector
-        self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
-        for message in input_doubts(study):
-            self._warn(message)
-        return self
+# %% ../../nbs/selection/predictors.ipynb #8b15a612
+class _Applied(TableEstimator):
+    """What a model can do once it is fitted or loaded."""
 
     def save(self, path: PathLike) -> Path:
         """Write the model as versioned JSON, for `load_model` and `pcfs predict`."""
@@ -155,14 +94,65 @@ class _Predictor(TableEstimator):
             return predicted
         return predicted[:, pd.Index(classes).get_indexer(self.classes_)]
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+# %% ../../nbs/selection/predictors.ipynb #2706b99f
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Predictor(_Applied):
+    _kinds: ClassVar[tuple[str, ...]]
+
+    task: str | Family = "auto"
+    kept_only: bool = False
+    curves: bool = True
+    pairs: bool = True
+    screen: bool | Callable[[Problem], Findings] | Sequence[Callable[[Problem], Findings]] = True
+    always_keep: Sequence[str | int] | None = None
+    memory_budget: int | str | None = None
+    device: Device = "auto"
+    random_state: RandomState = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
+        """Fit to what `PCFS.fit` takes."""
+        self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
+        settings = self.get_params(deep=False)
+        check_settings({"kept_only": settings.pop("kept_only")})
+        if self.task == "auto":
+            special = is_graded(y) if "ordinal" in self._kinds else exposure is not None
+            settings["task"] = self._kinds[special]
+        elif choose_task(pd.Series(), self.task).task not in self._kinds:
+            raise InputError(
+                f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
+                "or the other predictor."
+            )
+        # Balancing weights can only change which columns are kept.
+        selector = PCFS(balancing="auto" if self.kept_only else None, **settings)
+        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        study = selector._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
+        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
+        self.selector_ = selector
+        self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
+        for message in input_doubts(study):
+            self._warn(message)
+        return self
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Format 1 had no shapes, and format 2 no choice of columns.
         super().__setstate__(
             {"curves": False, "pairs": False, "kept_only": False, "task": "auto"} | state
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
 
 # %% ../../nbs/selection/predictors.ipynb #3325d767
 class PCFSClassifier(ClassifierMixin, _Predictor):

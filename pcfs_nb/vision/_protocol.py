@@ -219,10 +219,8 @@ def folder_trial(
     if network is None:
         training = {"epochs": epochs, "checkpoint": checkpoint, "random_state": seed}
         network = _train(pictures, target, groups, **training, **options)
-        classes, best = (
-            [network.classes.index(target)],
-            network.history["validation_accuracy"].max(),
-        )
+        classes = [network.classes.index(target)]
+        best = network.history["validation_accuracy"].max()
         settings |= {"epochs": epochs, "validation_accuracy": float(best)}
 
     result = run(network, tried, target=classes, fill=fill, threshold=threshold, **options)

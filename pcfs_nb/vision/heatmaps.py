@@ -76,41 +76,10 @@ def _p_values(lost: NDArray[np.bool_]) -> NDArray[np.float64]:
     tail = binom.sf(telling.sum(0) - 1, len(telling), telling.mean() if len(telling) else 0)
     return np.minimum(tail * lost[0].size, 1)
 
-# %% ../../nbs/vision/heatmaps.ipynb #b0a19a63
-_FORMAT_VERSION = 1
-_DETAILS = ("row_edges", "column_edges", "target", "confidence", "settings", "warnings")
-_CELLS_LISTED = 5
-
-
+# %% ../../nbs/vision/heatmaps.ipynb #762d3c59
 @dataclass(repr=False, eq=False, kw_only=True)
-class OcclusionMap:
-    """What `occlusion_map` returns. A cell is indexed by row and column, from the top left.
-
-    Attributes
-    ----------
-    pn, ps, pns : ndarray of shape (rows, columns)
-        Each cell's share. PN is NaN if no picture is recognised, and PS where none is missed.
-    stands_out : ndarray of bool, of shape (rows, columns)
-        The cells that lose more pictures than a cell drawn at random, at `confidence` for the
-        whole map.
-    intact : Series
-        The class predicted for each picture, indexed by its file name or its position.
-    covered : ndarray of shape (n, rows, columns)
-        The class predicted for each picture with each cell covered.
-    score_drop : ndarray of shape (n, rows, columns)
-        The target's score for the intact picture less that for the covered one: the usual
-        occlusion attribution. For several classes, their highest score; NaN if there are no scores.
-    row_edges, column_edges : list of int
-        Where the cells start and end, in pixels.
-    target : list of int
-        The classes that count as recognised.
-    confidence : float
-        The confidence of the intervals.
-    settings : dict
-        How the map was made.
-    warnings : list of str
-        Reasons to doubt the result.
-    """
+class _Counts:
+    """The predictions, and the shares that are counted from them."""
 
     intact: pd.Series
     covered: NDArray[np.int64]
@@ -176,6 +145,98 @@ class OcclusionMap:
         """
         return share_interval(*self._counts(measure), confidence=self.confidence)
 
+# %% ../../nbs/vision/heatmaps.ipynb #f8714d8e
+_CELLS_LISTED = 5
+
+
+class _Tables(_Counts):
+    def to_frame(self) -> pd.DataFrame:
+        """The result, a row for each cell.
+
+        Returns
+        -------
+        DataFrame
+            - `x0`, `y0`, `x1`, `y1`: the cell's box in pixels.
+            - The columns of `Trial.to_frame`, without the placebo's.
+            - `p_value`: against a cell drawn at random, corrected for the number of cells.
+            - `score_drop`: the mean over the pictures.
+        """
+        index = pd.MultiIndex.from_product(map(range, self.pns.shape), names=["row", "column"])
+        return self._rows(index)
+
+    def _rows(self, index: pd.MultiIndex) -> pd.DataFrame:
+        (intact, covered), x, y = self._recognised(), self.column_edges, self.row_edges
+        p_values, drops = _p_values(self._lost()), self.score_drop.mean(0, dtype=float)
+        rows = [
+            {"x0": x[j], "y0": y[i], "x1": x[j + 1], "y1": y[i + 1]}
+            | paired_shares(intact, covered[:, i, j], self.confidence)
+            | {"p_value": p_values[i, j], "score_drop": drops[i, j]}
+            for i, j in index
+        ]
+        return pd.DataFrame(rows, index=index)
+
+    def _lead(self) -> str:
+        return (
+            f"The model recognises {self._recognised()[0].sum():,} of {len(self.intact):,} intact "
+            f"pictures. Of {self.pns.size:,} cells, {self.stands_out.sum() or 'none'} stood out "
+            "from a cell drawn at random."
+        )
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        pns = self.pns
+        order = np.argsort(-pns, axis=None, kind="stable")[:_CELLS_LISTED]
+        cells = pd.MultiIndex.from_arrays(
+            np.unravel_index(order, pns.shape), names=["row", "column"]
+        )
+        highest = self._rows(cells)
+        counted, *_ = readable_tables(highest.assign(placebo_n=0), self.confidence).values()
+        grid = pd.DataFrame(pns).map("{:.3f}".format).rename_axis("row")
+        return {
+            "PNS of each cell, by row and column from the top left": grid,
+            f"The highest cells, with {100 * self.confidence:g}% intervals": counted.drop(
+                columns="n"
+            ).assign(p=highest["p_value"].map("{:.2g}".format)),
+        }
+
+    def __repr__(self) -> str:
+        blocks = [f"{heading}\n{table.to_string()}" for heading, table in self._tables().items()]
+        return "\n\n".join([self._lead(), *blocks, *(f"Warning: {w}" for w in self.warnings)])
+
+# %% ../../nbs/vision/heatmaps.ipynb #b0a19a63
+_FORMAT_VERSION = 1
+_DETAILS = ("row_edges", "column_edges", "target", "confidence", "settings", "warnings")
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class OcclusionMap(_Tables):
+    """What `occlusion_map` returns. A cell is indexed by row and column, from the top left.
+
+    Attributes
+    ----------
+    pn, ps, pns : ndarray of shape (rows, columns)
+        Each cell's share. PN is NaN if no picture is recognised, and PS where none is missed.
+    stands_out : ndarray of bool, of shape (rows, columns)
+        The cells that lose more pictures than a cell drawn at random, at `confidence` for the
+        whole map.
+    intact : Series
+        The class predicted for each picture, indexed by its file name or its position.
+    covered : ndarray of shape (n, rows, columns)
+        The class predicted for each picture with each cell covered.
+    score_drop : ndarray of shape (n, rows, columns)
+        The target's score for the intact picture less that for the covered one: the usual
+        occlusion attribution. For several classes, their highest score; NaN if there are no scores.
+    row_edges, column_edges : list of int
+        Where the cells start and end, in pixels.
+    target : list of int
+        The classes that count as recognised.
+    confidence : float
+        The confidence of the intervals.
+    settings : dict
+        How the map was made.
+    warnings : list of str
+        Reasons to doubt the result.
+    """
+
     def plot(
         self, measure: str = "pns", *, picture: Any = None, ax: "Axes | None" = None
     ) -> "Axes":
@@ -205,31 +266,6 @@ class OcclusionMap:
             ax=ax,
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """The result, a row for each cell.
-
-        Returns
-        -------
-        DataFrame
-            - `x0`, `y0`, `x1`, `y1`: the cell's box in pixels.
-            - The columns of `Trial.to_frame`, without the placebo's.
-            - `p_value`: against a cell drawn at random, corrected for the number of cells.
-            - `score_drop`: the mean over the pictures.
-        """
-        index = pd.MultiIndex.from_product(map(range, self.pns.shape), names=["row", "column"])
-        return self._rows(index)
-
-    def _rows(self, index: pd.MultiIndex) -> pd.DataFrame:
-        (intact, covered), x, y = self._recognised(), self.column_edges, self.row_edges
-        p_values, drops = _p_values(self._lost()), self.score_drop.mean(0, dtype=float)
-        rows = [
-            {"x0": x[j], "y0": y[i], "x1": x[j + 1], "y1": y[i + 1]}
-            | paired_shares(intact, covered[:, i, j], self.confidence)
-            | {"p_value": p_values[i, j], "score_drop": drops[i, j]}
-            for i, j in index
-        ]
-        return pd.DataFrame(rows, index=index)
-
     def to_dict(self) -> dict[str, Any]:
         """The table and every prediction as plain values, with None for what is missing."""
         cells, drops = self.to_frame().reset_index(), self.score_drop
@@ -247,33 +283,6 @@ class OcclusionMap:
         """Write `to_dict()` as JSON, atomically. `load_map` reads it back."""
         with atomic_path(path) as draft:
             draft.write_text(json.dumps(self.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
-
-    def _lead(self) -> str:
-        return (
-            f"The model recognises {self._recognised()[0].sum():,} of {len(self.intact):,} intact "
-            f"pictures. Of {self.pns.size:,} cells, {self.stands_out.sum() or 'none'} stood out "
-            "from a cell drawn at random."
-        )
-
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        pns = self.pns
-        order = np.argsort(-pns, axis=None, kind="stable")[:_CELLS_LISTED]
-        cells = pd.MultiIndex.from_arrays(
-            np.unravel_index(order, pns.shape), names=["row", "column"]
-        )
-        highest = self._rows(cells)
-        counted, *_ = readable_tables(highest.assign(placebo_n=0), self.confidence).values()
-        grid = pd.DataFrame(pns).map("{:.3f}".format).rename_axis("row")
-        return {
-            "PNS of each cell, by row and column from the top left": grid,
-            f"The highest cells, with {100 * self.confidence:g}% intervals": counted.drop(
-                columns="n"
-            ).assign(p=highest["p_value"].map("{:.2g}".format)),
-        }
-
-    def __repr__(self) -> str:
-        blocks = [f"{heading}\n{table.to_string()}" for heading, table in self._tables().items()]
-        return "\n\n".join([self._lead(), *blocks, *(f"Warning: {w}" for w in self.warnings)])
 
 # %% ../../nbs/vision/heatmaps.ipynb #8d0a3362
 def load_map(path: PathLike) -> OcclusionMap:

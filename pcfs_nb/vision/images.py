@@ -29,9 +29,9 @@ from ._arrays import check_count
 # %% ../../nbs/vision/images.ipynb #2159fcc2
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".avif"}
-_MAX_PIXELS = 150_000_000
-_MAX_SIZE = 2048
-_CACHE_BYTES = 2**29
+_MAX_PIXELS = 150_000_000  # A larger picture takes over half a gigabyte to decode.
+_MAX_SIZE = 2048  # a side at which one picture takes 50 MB as floats
+_CACHE_BYTES = 2**29  # what a laptop can spare
 
 # %% ../../nbs/vision/images.ipynb #27260057
 _NEARLY_BLACK, _DIM = 1 / 16, 1 / 4  # the brightest values of 12 and of 14 bits among 16
@@ -138,6 +138,22 @@ def _list_files(folder: Path) -> list[str]:
         ]
     return sorted(files)
 
+# %% ../../nbs/vision/images.ipynb #db791c25
+def _tell(folder: PathLike, skipped: dict[str, str], dim: dict[str, bool]) -> None:
+    """`dim` has every picture that was read."""
+    reasons = some(f"{name} ({reason})" for name, reason in skipped.items())
+    if not dim:
+        raise InputError(f"{folder} holds no picture that can be read. {reasons}".strip())
+    if skipped:
+        message = f"Left out {len(skipped)} file(s) that cannot be read: {reasons}."
+        warnings.warn(message, PCFSWarning, stacklevel=3)
+    if dark := [name for name in dim if dim[name]]:
+        message = (
+            f"{len(dark)} picture(s) of more than 8 bits use under a quarter of their range, "
+            f"and look dim: {some(dark)}. Say which value is white with white= or --white."
+        )
+        warnings.warn(message, PCFSWarning, stacklevel=3)
+
 # %% ../../nbs/vision/images.ipynb #b347614d
 class ImageFolder:
     """The pictures under a folder, indexed like a tensor of shape (n, 3, size, size).
@@ -198,18 +214,7 @@ class ImageFolder:
             else:
                 if keep:
                     self._pixels[name] = np.ascontiguousarray(pixels)
-        reasons = some(f"{name} ({reason})" for name, reason in self.skipped.items())
-        if not sizes:
-            raise InputError(f"{folder} holds no picture that can be read. {reasons}".strip())
-        if self.skipped:
-            message = f"Left out {len(self.skipped)} file(s) that cannot be read: {reasons}."
-            warnings.warn(message, PCFSWarning, stacklevel=2)
-        if dark := [name for name in dim if dim[name]]:
-            message = (
-                f"{len(dark)} picture(s) of more than 8 bits use under a quarter of their range, "
-                f"and look dim: {some(dark)}. Say which value is white with white= or --white."
-            )
-            warnings.warn(message, PCFSWarning, stacklevel=2)
+        _tell(folder, self.skipped, dim)
         self._all_files = names
         self.files = np.array(list(sizes))
         self.labels = np.array([name.split("/")[0] if "/" in name else "" for name in sizes])

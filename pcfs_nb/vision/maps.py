@@ -25,7 +25,7 @@ from ._masks import Fill, check_fill, cover_cells, describe_fill
 from .heatmaps import OcclusionMap
 
 # %% ../../nbs/vision/maps.ipynb #e69f942f
-_FINEST = 64
+_FINEST = 64  # cells a side: 4,096 passes for each picture
 
 
 def _edges(grid: Any, size: tuple[int, ...]) -> list[list[int]]:
