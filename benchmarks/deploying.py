@@ -1,8 +1,8 @@
-"""The time and the peak memory of `pcfs predict`, each run in a fresh process. It needs Linux.
+"""What `pcfs predict` and a report cost, each run in a fresh process. It needs Linux.
 
-    PCFS_DATA=FOLDER python benchmarks/deploying.py
+    PCFS_DATA=FOLDER python benchmarks/deploying.py [predict] [report]
 
-It writes results/deploying_predict.csv, for nbs/guide/deploying.ipynb.
+It writes results/deploying_STUDY.csv, for the guides on deploying and on speed.
 """
 
 import subprocess
@@ -17,7 +17,7 @@ from runner import Job, Study, grid, main
 
 from pcfs_nb import PCFSClassifier
 
-PREDICT = """
+COMMAND = """
 from pcfs_nb.cli._main import main
 try:
     main()
@@ -44,15 +44,29 @@ def score_predict(rows: int, seed: int) -> Job:
         planted.real("adult")[0].sample(rows, replace=True, random_state=seed).to_csv(
             new, index=False
         )
-        seconds, peak = run(PREDICT, "predict", model, new, "--quiet", "--out", f"{folder}/out.csv")
+        seconds, peak = run(COMMAND, "predict", model, new, "--quiet", "--out", f"{folder}/out.csv")
     return {"times_import_pandas": seconds / run("import pandas")[0], "peak_mb": int(peak) / 1000}
+
+
+def score_report(seed: int) -> Job:
+    with TemporaryDirectory() as folder:
+        (X, y, *_), file = planted.real("adult"), Path(folder, "adult.csv")
+        X.assign(label=y).to_csv(file, index=False)
+        select = COMMAND, "select", file, "--target", "label", "--seed", seed, "--quiet"
+        plain, reported = (
+            run(*select)[0],
+            run(*select, "--report", page := Path(folder, "a.html"))[0],
+        )
+        assert "skipped" not in page.read_text(encoding="utf-8")
+    return {"rows": len(X), "times_select": reported / plain}
 
 
 STUDIES: dict[str, Study] = {
     "predict": (
         score_predict,
-        [*grid(rows=[1000], seed=range(7)), *grid(rows=[10**6], seed=range(3))],
-    )
+        [*grid(rows=[1000], seed=range(15)), *grid(rows=[10**6], seed=range(3))],
+    ),
+    "report": (score_report, list(grid(seed=range(3)))),
 }
 
 if __name__ == "__main__":

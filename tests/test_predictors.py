@@ -245,6 +245,13 @@ def test_compare_scores_each_environment_without_seeing_it():
     assert scores.n_columns["all columns"] == 4 >= scores.n_columns["lasso"]
 
 
+def test_scoring_fewer_folds_leaves_their_scores_alone():
+    X, _, y = clinic(400)
+    every, first = (compare(X, y, n_folds=3, n_scored=n, peers=False) for n in (None, 1))
+    assert first.shape[1] == every.shape[1] - 2
+    np.testing.assert_allclose(first["mean"], every.iloc[:, 3])
+
+
 def test_compare_keeps_a_subject_on_one_side():
     rng, person = np.random.default_rng(0), np.repeat(np.arange(80), 6)
     X, y = rng.normal(size=(80, 5))[person], (rng.random(80) < 0.5)[person]
@@ -260,6 +267,7 @@ def test_compare_keeps_a_subject_on_one_side():
         ({"environments": ["a", "b"]}, "each of the 200 rows"),
         ({"environments": np.arange(200) % 2, "groups": np.arange(200) // 2}, "no rows to train"),
         ({"n_folds": 1}, "n_folds"),
+        ({"n_scored": 0}, "n_scored"),
     ],
 )
 def test_compare_names_bad_input(options, message):

@@ -196,6 +196,16 @@ def test_inputs_from_another_table_are_refused(fitted, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_long_table_has_one_fold_scored_and_the_page_says_so(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pcfs_nb.cli._select._SCORED_ROWS", 100)
+    X, y = patients(600)
+    X.assign(ill=y).to_csv("t.csv", index=False)
+    assert pcfs("select", "t.csv", "-t", "ill", "--report", "r.html").code == 0
+    said = read("r.html")[1]["Scores on held-out rows"]
+    assert "One random fold" in said and "nan" not in said.lower()
+
+
 def test_the_command_keeps_a_files_own_words_and_can_skip_the_scores(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = patients(600)

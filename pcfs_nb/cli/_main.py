@@ -6,6 +6,8 @@
 __all__ = ['app', 'reproduce', 'main']
 
 # %% ../../nbs/cli/main.ipynb #1bd79233
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -130,6 +132,7 @@ def _stopping_cleanly() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
+    atexit.register(gc.freeze)  # A last sweep of the libraries' objects takes a tenth of a second.
     if hasattr(sys.stdout, "reconfigure"):
         # A file or a pipe gets UTF-8. A name that a terminal cannot show is no error.
         encoding = None if sys.stdout.isatty() else "utf-8"

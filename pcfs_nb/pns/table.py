@@ -110,7 +110,7 @@ def pns_table(
         `attrs["warnings"]` has the reasons for doubt that were warned of, and
         `attrs["population"]` what a correction assumes.
     """
-    _tail(confidence)
+    _tail(confidence)  # so that a bad one is refused before any work
     table = as_table(X)
     check_model(model, weighted=sample_weight is not None or population is not None)
     labels, n = check_labels(y, table.shape[0]), table.shape[0]
