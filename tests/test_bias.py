@@ -11,7 +11,11 @@ from scipy import sparse, special
 from town import picked, town
 
 from pcfs_nb import PCFS, PCFSRegressor, compare
+from pcfs_nb.bias import _table
 from pcfs_nb.bias.findings import Findings
+from pcfs_nb.data.synthetic import make_biased_sample
+from pcfs_nb.model._sample import Sample
+from pcfs_nb.model.problem import make_problem
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.data._graphs import chance_of, pull_of, random_world
 from pcfs_nb.selection.stability import stability_selection
@@ -267,3 +271,14 @@ def test_noise_that_is_kept_without_a_test_is_not_called_stable(settings):
     assert selector.support_.any() and "stable" not in selector.summary().verdict.tolist()
     y = X[:, :4].sum(1) + rng.logistic(size=1000) > 0
     assert (selector.fit(X[:, :20], y).summary().verdict[:4] == "stable").all()
+
+
+@pytest.mark.parametrize("seed", [10, 13])
+def test_a_close_call_is_decided_as_a_very_long_run_decides_it(seed, monkeypatch):
+    sample = make_biased_sample("correlated", n_samples=300, n_features=12, random_state=seed)
+    pairs = _table.Pairs(Sample(make_problem(sample.X, sample.y)))
+    usual = _table.posterior(pairs).tied
+    monkeypatch.setattr(_table, "_STAGES", (50, 400))
+    long = _table.posterior(pairs).tied
+    assert abs(long - 0.75).min() < 0.1
+    assert ((usual > 0.75) == (long > 0.75)).all()

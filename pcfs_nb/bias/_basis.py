@@ -95,7 +95,7 @@ class Basis:
 # %% ../../nbs/bias/basis.ipynb #93e54bba
 def _number_block(column: int, x: np.ndarray, curved: bool) -> _Block:
     if curved:
-        curve = curve_factor(column, x, beside_line=False)
+        curve = curve_factor(column, x, by_rank=True)
         knots, functions = np.asarray(curve.knots), curve.table[:, :3]
         table = np.c_[knots / x.std(), functions * np.arange(2, functions.shape[1] + 2)]
     else:

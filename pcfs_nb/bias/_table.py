@@ -101,7 +101,7 @@ _SLACK, _FLOOR = 0.2, 0.01
 _ROUGHNESS = 0.4
 
 # %% ../../nbs/bias/table.ipynb #c8fd0ab3
-_N_CHAINS, _STAGES = 6, (4, 3, 5, 8, 16)  # sweeps; a stage is the next one's burn-in
+_N_CHAINS, _STAGES = 6, (4, 3, 5, 8, 16, 128)  # sweeps; a stage is the next one's burn-in
 _AGREE = 0.1  # the SD of a chance over the chains, which leaves their mean an error of 0.04
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
 # A pair of roles is ordinary (0), is of two tied columns (1), or has an unrelated column (2).
@@ -230,6 +230,9 @@ class _Chains(_State):
             yield from ((columns[start::count], possible) for start in range(count))
 
 # %% ../../nbs/bias/table.ipynb #17aa7783
+_CONVICT = 0.75  # Dropping a cause is taken to cost three times as much as keeping a tied column.
+
+
 class Posterior(NamedTuple):
     cause: np.ndarray  # for each column, the chance that c is 1
     tied: np.ndarray  # and that it is 0
@@ -249,12 +252,13 @@ def posterior(pairs: Pairs) -> Posterior:
                 roles[:, columns] += chains.draw_columns(columns, states) / n_sweeps
         good = density > density.max() - 10
         cause, tied = roles[good].mean(0).T
-        if stage and good.sum() > 1 and roles[good].std(0, ddof=1).max() < _AGREE:
+        agree = stage and good.sum() > 1 and roles[good].std(0, ddof=1).max() < _AGREE
+        close_call = (abs(tied - _CONVICT) < _AGREE).any()
+        if (agree or n_sweeps == _STAGES[-2]) and not close_call:
             break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
 # %% ../../nbs/bias/table.ipynb #4e4f7213
-_CONVICT = 0.75  # Dropping a cause is taken to cost three times as much as keeping a tied column.
 _CLEAR = 0.01  # a tenth of the prior chance of a tie, so that it takes evidence
 _PLAIN = 0.95  # the usual confidence
 _WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clear each other.

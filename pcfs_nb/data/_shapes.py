@@ -76,7 +76,7 @@ _QUANTILES = np.r_[0, 0.01, np.linspace(0.04, 0.96, 24), 0.99, 1]
 _MAX_FEATURES = 16  # A day's two rush hours need a dozen.
 
 
-def _knots(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _knots(x: np.ndarray, by_rank: bool) -> tuple[np.ndarray, np.ndarray]:
     """The knots, and their places on the scale of smoothness."""
     values, rows = np.unique(x.astype(float), return_counts=True)
     counts = rows.clip(max=len(x) / 16)
@@ -86,17 +86,19 @@ def _knots(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middles = rows.cumsum() - (rows + 1) // 2
     knots, first = np.unique(blurred(values.repeat(rows), middles[at]), return_index=True)
     knots, at = (knots, at[first]) if len(knots) > 2 else (values[at], at)
+    if by_rank:
+        return knots, (rows.cumsum() - rows / 2)[at] / len(x)
     return knots, ((knots - knots[0]) / np.ptp(knots) + 2 * ranks[at]) / 3
 
 
-def curve_factor(column: int, x: np.ndarray, *, beside_line: bool = True) -> Factor:
+def curve_factor(column: int, x: np.ndarray, *, by_rank: bool = False) -> Factor:
     """The smoothest functions of the term `x`. Their sizes fall, so a ridge smooths the later ones.
 
-    They are uncorrelated with `x`; or if not `beside_line`, the first follows its order.
+    They are uncorrelated with `x`; or `by_rank`, the first is its rank.
     """
     from scipy import linalg, sparse  # which are slow to import, and not needed to predict
 
-    knots, places = _knots(x)
+    knots, places = _knots(x, by_rank)
     (left, share), count = _between(x, knots), len(knots)
     cells = (
         np.c_[1 - share, share].ravel(),
@@ -107,10 +109,10 @@ def curve_factor(column: int, x: np.ndarray, *, beside_line: bool = True) -> Fac
     gram = ((hats.T @ hats).toarray() + np.eye(count) / 100) / len(x)  # A knot may have no row.
     bends = np.diff(np.diff(np.eye(count), axis=0) / widths[:, None], axis=0)
     bends /= np.sqrt(widths[1:] + widths[:-1])[:, None]
-    if beside_line and np.corrcoef(knots, places)[0, 1] < 0.995:  # The line's own bends are free.
+    if not by_rank and np.corrcoef(knots, places)[0, 1] < 0.995:  # The line's own bends are free.
         own = bends @ knots / np.linalg.norm(bends @ knots)
         bends -= np.outer(own, own @ bends)
-    free = linalg.null_space([hats.mean(0), *[x @ hats / len(x)] * beside_line])
+    free = linalg.null_space([hats.mean(0), *[x @ hats / len(x)] * (not by_rank)])
     vectors = linalg.eigh((bends @ free).T @ (bends @ free), free.T @ gram @ free)[1]
     table = (free @ vectors)[:, :_MAX_FEATURES]
     return Factor(column, (), table / (1 + np.arange(1, table.shape[1] + 1)), knots)

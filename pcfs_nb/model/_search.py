@@ -108,10 +108,7 @@ def _surprise(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
 # %% ../../nbs/model/search.ipynb #58681056
 SHORTLIST = 100  # columns, which make 4,950 pairs
 _BINS = 16  # a few more than a curve has functions
-_LEVELS, _LEVEL_ROWS = (
-    24,
-    10,
-)  # of a category in a pair: the hours of a day, if each has rows enough
+_LEVELS, _LEVEL_ROWS = 24, 10  # of a category in a pair: a day's hours, if each has rows enough
 
 
 def _is_number(x: np.ndarray) -> bool:
