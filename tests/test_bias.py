@@ -13,11 +13,11 @@ from town import picked, town
 from pcfs_nb import PCFS, PCFSRegressor, compare
 from pcfs_nb.bias import _table
 from pcfs_nb.bias.findings import Findings
+from pcfs_nb.core.errors import InputError
+from pcfs_nb.data._graphs import chance_of, pull_of, random_world
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.model._sample import Sample
 from pcfs_nb.model.problem import make_problem
-from pcfs_nb.core.errors import InputError
-from pcfs_nb.data._graphs import chance_of, pull_of, random_world
 from pcfs_nb.selection.stability import stability_selection
 
 CONVICTED = ["tied", "unstable"]

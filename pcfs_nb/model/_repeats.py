@@ -60,10 +60,8 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
     return pd.factorize(sums)[0]
 
 # %% ../../nbs/model/repeats.ipynb #c04dd029
-_NEAR_ROWS, _MEASURED = (
-    20_000,
-    20,
-)  # the most rows to compare in pairs; a measurement's distinct values
+_NEAR_ROWS = 20_000  # the most rows to compare in pairs
+_MEASURED = 20  # the distinct values that make a column a measurement
 
 
 def _nearest(z: np.ndarray, probes: np.ndarray) -> np.ndarray:
