@@ -25,6 +25,7 @@ from ..data._shapes import curve_factor
 from ..data._tables import column_of, dense_columns
 
 # %% ../../nbs/pns/terms.ipynb #01eacdd2
+SMALLEST_GROUP = 20  # rows, which leave a rate uncertain by 0.2 either way
 _SKEWED = 0.8  # the correlation of values and ranks: 0.87 if exponential, and 0.63 if log-normal
 
 
@@ -112,9 +113,6 @@ class Contrast:
         return self.values[self.treated].mean(axis=0) - self.values[self.untreated].mean(axis=0)
 
 # %% ../../nbs/pns/terms.ipynb #f4422fe8
-SMALLEST_GROUP = 20  # rows, which leave a rate uncertain by 0.2 either way
-
-
 def smallest_group(n_rows: int) -> int:
     return int(np.clip(n_rows // 10, 1, SMALLEST_GROUP))
 
