@@ -436,3 +436,15 @@ def test_named_classes_reach_resamples_comparisons_and_sparse_tables(study, popu
     assert (
         scores.attrs["weighted"] and scores["mean"]["PCFS"] > scores["mean"]["all columns"] + 0.03
     )
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_tie_that_could_be_on_either_of_two_columns_is_not_guessed(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12_000, 4))
+    y = X[:, 0] + rng.logistic(size=len(X)) > 0
+    taken = (rng.logistic(size=len(X)) < 0.72 * X[:, 1] * (2 * y - 1)) & (np.arange(len(X)) < 5000)
+    selector = PCFS(screen=False).fit(X[taken], y[taken], population=X[5000:8000])
+    assert selector.support_[0] and selector.summary().verdict.iloc[0] not in ("tied", "corrected")
+    assert "would explain the rows as well" in selector.population_note_ + selector.screen_note_
