@@ -44,27 +44,34 @@ class Definition:
 
 @cache
 def _private_classes() -> dict[str, ast.ClassDef]:
-    paths = (Path(__file__).parents[1] / "pcfs_nb/selection").glob("*.py")
+    paths = (Path(__file__).parents[1] / "pcfs_nb").glob("*/*.py")
     return {
         node.name: node
         for path in paths
         for node in ast.parse(path.read_bytes()).body
-        if isinstance(node, ast.ClassDef) and "_" in (path.name[0], node.name[0])
+        if isinstance(node, ast.ClassDef) and (node.name[0] == "_" or path.match("selection/_*.py"))
     }
 
 
-def _members(node: Node) -> Iterator[ast.stmt]:
-    """A class's own, and then those of the private classes that it is built on."""
+def _lineage(node: Node) -> Iterator[ast.ClassDef]:
+    """A class, and then the private classes that it is built on."""
     if isinstance(node, ast.ClassDef):
-        yield from node.body
+        yield node
         for base in filter(None, (_private_classes().get(ast.unparse(b)) for b in node.bases)):
-            yield from _members(base)
+            yield from _lineage(base)
+
+
+def _members(node: Node) -> Iterator[ast.stmt]:
+    return (member for each in _lineage(node) for member in each.body)
 
 
 def _constructor(node: ast.ClassDef) -> ast.stmt | None:
-    if "kw_only=True" in "".join(map(ast.unparse, node.decorator_list)):
-        fields = (ast.unparse(each) for each in node.body if isinstance(each, ast.AnnAssign))
-        return ast.parse(f"def __init__(*, {', '.join(fields)}): ...").body[0]
+    """Its `__init__`, or the one that the nearest keyword-only dataclass with fields makes."""
+    for each in _lineage(node):
+        fields = [ast.unparse(line) for line in each.body if isinstance(line, ast.AnnAssign)]
+        fields = [field for field in fields if "ClassVar" not in field]
+        if fields and "kw_only=True" in "".join(map(ast.unparse, each.decorator_list)):
+            return ast.parse(f"def __init__(*, {', '.join(fields)}): ...").body[0]
     return next((each for each in _members(node) if getattr(each, "name", "") == "__init__"), None)
 
 

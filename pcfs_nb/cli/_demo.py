@@ -58,8 +58,8 @@ def _correlated_case(situation: str, seed: int) -> _Case:
         X, y = map(np.concatenate, zip(*sites, strict=True))
         evidence = {"environments": np.arange(len(y)) // 1000}
     else:
-        X, y = draw(3000, 1.2)
-        evidence = {"population": draw(15_000, 0)[0]}
+        X, y = draw(4000, 1.2)  # enough, on most seeds, to show that a correction leaves little
+        evidence = {"population": draw(20_000, 0)[0]}
     tests = [draw(2000, tie) for tie in np.linspace(-2, 2, 9)]
 
     def errors(kept: np.ndarray) -> list[float]:

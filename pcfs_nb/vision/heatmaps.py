@@ -149,7 +149,7 @@ class _Counts:
 _CELLS_LISTED = 5
 
 
-class _Tables(_Counts):
+class _Tabulated(_Counts):
     def to_frame(self) -> pd.DataFrame:
         """The result, a row for each cell.
 
@@ -208,7 +208,7 @@ _DETAILS = ("row_edges", "column_edges", "target", "confidence", "settings", "wa
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class OcclusionMap(_Tables):
+class OcclusionMap(_Tabulated):
     """What `occlusion_map` returns. A cell is indexed by row and column, from the top left.
 
     Attributes
