@@ -42,6 +42,19 @@ def test_the_plain_fit_is_that_of_statsmodels(task):
     assert selector.coefficients("dropped").term.tolist() == ["noise"]
 
 
+@pytest.mark.parametrize("task", ["classification", "count"])
+def test_a_long_table_gets_the_fit_of_all_its_rows(task):
+    sm, rng = pytest.importorskip("statsmodels.api"), np.random.default_rng(0)
+    X = rng.normal(size=(80_000, 36))
+    X[:, 0] = np.arange(len(X)) < 12  # a level that a start on some of the rows hardly sees
+    score = X[:, :3] @ [1, 0.5, -0.5] - 1
+    y = rng.poisson(np.exp(score)) if task == "count" else score + rng.logistic(size=len(X)) > 0
+    family = sm.families.Poisson() if task == "count" else sm.families.Binomial()
+    theirs = sm.GLM(y, np.c_[X, np.ones(len(X))], family).fit()
+    ours = PCFS(task=task, screen=False, curves=False, pairs=False).fit(X, y).coefficients("plain")
+    assert (abs(ours.coefficient - theirs.params[:-1]) < 0.02 * theirs.bse[:-1]).all()
+
+
 def test_grades_get_the_odds_ratio_of_a_conditional_logit():
     models, (X, score, rng) = (
         pytest.importorskip("statsmodels.discrete.conditional_models"),

@@ -10,8 +10,9 @@ import platform
 import re
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from numbers import Real
@@ -127,34 +128,48 @@ def track(
 
 # %% ../../nbs/core/resources.ipynb #dc59db9e
 _lock = threading.Lock()
-_limits = ExitStack()
-_thread_pools = cache(ThreadpoolController)  # Looking for them takes milliseconds.
-_running = 0
+_limits = {"numpy": ExitStack(), "torch": ExitStack()}
+_running = Counter[str]()
+
+
+@cache  # Looking for them takes milliseconds.
+def _pools(owner: str) -> ThreadpoolController:
+    """numpy's and scipy's BLAS have threads of their own. The rest share OpenMP's with torch."""
+    found = ThreadpoolController()
+    own = {each["filepath"]: each.get("threading_layer") == "pthreads" for each in found.info()}
+    return found.select(filepath=[path for path in own if own[path] == (owner == "numpy")])
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    global _running
+def _limited(owner: str) -> Iterator[None]:
     with _lock:
-        if not _running:
-            _limits.callback(torch.set_num_threads, torch.get_num_threads())
-            _limits.enter_context(_thread_pools().limit(limits=1))
-        torch.set_num_threads(1)
-        _running += 1
+        if not _running[owner]:
+            if owner == "torch":
+                _limits[owner].callback(torch.set_num_threads, torch.get_num_threads())
+            _limits[owner].enter_context(_pools(owner).limit(limits=1))
+        if owner == "torch":
+            torch.set_num_threads(1)
+        _running[owner] += 1
     try:
         yield
     finally:
         with _lock:
-            _running -= 1
-            if not _running:
-                _limits.close()
+            _running[owner] -= 1
+            if not _running[owner]:
+                _limits[owner].close()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    with _limited("numpy"), _limited("torch"):
+        yield
 
 # %% ../../nbs/core/resources.ipynb #aae7ce0c
 _THREADED_CELLS = 1_000_000  # On fewer, threads cost more than they save.
 
 
 def threads_for(table: Any) -> AbstractContextManager[None]:
-    return _one_thread() if count_cells(table) < _THREADED_CELLS else nullcontext()
+    return _one_thread() if count_cells(table) < _THREADED_CELLS else _limited("numpy")
 
 # %% ../../nbs/core/resources.ipynb #1c93b227
 _Job = TypeVar("_Job")

@@ -18,7 +18,7 @@ from torch import Tensor
 from ..core._devices import sums_by
 from ._penalised import Fit
 from .families import Family, Gaussian, Multinomial
-from .problem import Problem
+from .problem import _ENOUGH_ROWS, Problem
 
 # %% ../../nbs/model/covariance.ipynb #e009d977
 _SMALL = 2**22  # cells
@@ -50,8 +50,9 @@ class Design:
         mean, spread = self.tensor(self.mean), self.tensor(self.spread)
         k = self.problem.family.n_scores
         for at, block in self.problem.x.blocks(max(self.width, k) * k):
-            z = mean.new_ones(self.width, block.n_rows).T  # column by column, as the table is
-            z[:, :-1].copy_(block.dense()).sub_(mean).div_(spread)
+            z = mean.new_empty(self.width, block.n_rows).T  # column by column, as the table is
+            torch.sub(block.dense(), mean, out=z[:, :-1]).div_(spread)
+            z[:, -1] = 1
             yield at, z
 
     @cached_property
@@ -61,6 +62,13 @@ class Design:
     def blocks(self) -> Iterable[tuple[slice, Tensor]]:
         x = self.problem.x
         return self._held if 8 * x.n_rows * self.width <= x.workspace else self._standardised()
+
+    def thinned(self) -> "Design":
+        """Some of the rows that have weight, enough for a start, on the same scale."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(to_host(self.problem.weights)))
+        part = Design(self.problem.rows(np.sort(rows[:_ENOUGH_ROWS])), standardise=False)
+        part.mean, part.spread = self.mean, self.spread
+        return part
 
     def scale(self, fit: Fit) -> np.ndarray:
         slopes = to_host(fit.coefficients)
@@ -79,8 +87,8 @@ class Design:
 
 # %% ../../nbs/model/covariance.ipynb #b8fe4674
 def _squared(root: Tensor) -> np.ndarray:
-    """root rootᵀ. On a CPU numpy sees the symmetry, and takes half as long as torch."""
-    if root.device.type != "cpu":
+    """root rootᵀ. numpy sees the symmetry, so its one thread is worth two of torch's."""
+    if root.device.type != "cpu" or torch.get_num_threads() > 2:
         return to_host(root @ root.T)
     values = root.numpy()
     return (values @ values.T).astype(float)

@@ -210,7 +210,9 @@ def plain_fit(problem: Problem, *, textbook: bool = False) -> PlainFit:
         tie = _grade_tie(whole.family.n_scores - 1, design.width)
         start = np.linalg.lstsq(tie, start, rcond=None)[0]
     if _is_costly(design):  # Rough steps cost little, and go most of the way.
-        start = regress(design, start, prior + 0.5, tie=tie, tolerance=1).point
+        long = whole.x.n_rows >= 4 * _ENOUGH_ROWS
+        for part in [design.thinned(), design] if long else [design]:
+            start = regress(part, start, prior + 0.5, tie=tie, tolerance=1).point
     point, local, _ = regress(design, start, prior, firth=not textbook, tie=tie)
     gradient, hessian = local.slopes()
     noise = gradient_noise(local, hessian, prior, textbook=textbook)

@@ -6,6 +6,7 @@
 __all__ = ['PNSFilter']
 
 # %% ../../nbs/pns/filter.ipynb #082c6727
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._devices import RandomState, numpy_rng
+from ..core._resources import threads_for
 from ..core._words import some
 from ..core.errors import InputError
 from ..data._fitting import column_doubts
@@ -181,7 +183,8 @@ class PNSFilter(_Scored):
         if restored.selection is not None:
             check_model(self.outcome_model, weighted=True)
             terms = replace(terms, weights=restored.weights / restored.weights.mean())
-        rows, copies = _measure_columns(self, terms, smallest, codes, rng)
+        with threads_for(terms.values) if self.outcome_model is None else nullcontext():
+            rows, copies = _measure_columns(self, terms, smallest, codes, rng)
         for column, p_value in corrected_p_values(restored.selection).items():
             rows.get(column, {})["p_value"] = p_value
         self.population_note_ = restored.note

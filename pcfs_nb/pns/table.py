@@ -8,6 +8,7 @@ __all__ = ['pns_table']
 # %% ../../nbs/pns/table.ipynb #aa1dde8a
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core._devices import RandomState, numpy_rng
+from ..core._resources import threads_for
 from ..core._words import some, spoken
 from ..core.errors import InputError, PCFSWarning
 from ..data._conditions import Condition, column_names, read_condition
@@ -320,8 +322,9 @@ class _Question(NamedTuple):
         terms = _terms(self.table, at, [j for j in self.held if j not in condition.columns])
         subjects = pd.factorize(self.subjects[at])[0]
         known = condition.met[at], self.happened[at], weights[at], subjects
-        values, rng = design(terms, *known[:2]), np.random.default_rng(self.seed)
-        sample = Sample(*known, predict_both_ways(values, *known, self.model, rng))
+        with threads_for(terms.values) if self.model is None else nullcontext():
+            values, rng = design(terms, *known[:2]), np.random.default_rng(self.seed)
+            sample = Sample(*known, predict_both_ways(values, *known, self.model, rng))
         row = _measure(sample, tail, [each[at] for each in self.restored.draws])
         row["adjusted_for"] = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
         row["n_unknown"] = np.count_nonzero(weights) - len(at)
