@@ -133,7 +133,8 @@ def numpydoc_to_markdown(docstring: str, owner: str) -> str:
             blocks.append(body)
         else:
             for names, kind, meaning in _entries(body):
-                kind = re.sub(r"([\"*_<{}\[\]])", r"\\\1", kind)
+                # Escape what is outside code spans.
+                kind = re.sub(r"([\"*_<{}\[\]])(?=[^`]*(`[^`]*`[^`]*)*$)", r"\\\1", kind)
                 shown = f"`{names}`"
                 if heading in _NAMED:
                     anchored = (f"[`{n}`]{{#{owner}.{n.strip('*')}}}" for n in names.split(", "))
