@@ -151,6 +151,8 @@ website:
               - selection/methods.ipynb
               - selection/fitted.ipynb
               - model/twins.ipynb
+              - model/agreement.ipynb
+              - model/helpful.ipynb
               - selection/verdicts.ipynb
               - selection/weighing.ipynb
               - selection/wording.ipynb

@@ -278,6 +278,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     size = np.sqrt((weights * expected).sum(1)).clip(1e-12)
     seen = (weights * pairs.observed).sum(1) / size
     noise = np.sqrt((weights**2 * pairs.variance).sum(1)) / size
+    pair_errors = np.sqrt(pairs.variance + _FLOOR**2)
     found = {
         "probability": tied,
         "cause": cause,
@@ -285,6 +286,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
         "observed": -seen / np.hypot(1, seen),
         "expected": -size / np.hypot(1, size),
         "evidence": (size - seen) / noise.clip(1e-12),
+        "visibility": (np.abs(expected) / pair_errors * (tied < 0.5)).max(1),
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
@@ -332,6 +334,24 @@ def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list
         )
     return found
 
+# %% ../../nbs/bias/table.ipynb #f938767c
+_VISIBLE_CAUSE, _VISIBLE_TIE = 1.0, 1.5
+_INDEPENDENT = 1.5  # Independent columns give 1 to within 0.2, and words give 2 or more.
+
+
+def _dependence(problem: Problem) -> float:
+    """The mean squared correlation between columns, over that of independent ones."""
+    sample = Sample(problem)
+    covariance = sample.z.T @ (sample.z * sample.w[:, None]) / len(sample.w)
+    between = sample.owner[:, None] != sample.owner
+    return float(np.mean(covariance[between] ** 2) * sample.problem.effective_size)
+
+
+def _premise_holds(rest: Problem, found: pd.DataFrame) -> bool:
+    """`found` is the last pass, over the `rest` of the columns, which are not tied."""
+    causes = found[found["probability"] < 0.5]
+    return causes["visibility"].median() >= _VISIBLE_CAUSE or _dependence(rest) < _INDEPENDENT
+
 # %% ../../nbs/bias/table.ipynb #0f438325
 _FIGURES = (
     "given the label, its correlation with the likely causes is {observed:+.2f}, "
@@ -362,7 +382,7 @@ def check_table(
     add_shapes: Callable[[Problem], Problem] | None = None,
 ) -> Findings:
     """Judge the columns by their competition, but for those that better evidence has `settled`."""
-    fields = ["probability", "cause", "strength", "observed", "expected", "evidence"]
+    fields = ["probability", "cause", "strength", "observed", "expected", "evidence", "visibility"]
     table, tied = pd.DataFrame(np.nan, problem.columns, fields), pd.Index([], dtype=int)
     while True:
         rest = problem.only(np.setdiff1d(problem.columns, tied))
@@ -377,6 +397,9 @@ def check_table(
         if new.empty:
             break
         table.loc[new.index], tied = new, tied.union(new.index)
+    if faint := found is not None and not _premise_holds(rest, found):
+        tied = tied if table["visibility"][tied].median() >= _VISIBLE_TIE else tied[:0]
+        table.loc[~table.index.isin(tied)] = np.nan
     chance, cause = table["probability"], table["cause"]
     cleared = (chance < _CLEAR) & (cause > _PLAIN)
     witnessed = cleared & (cleared.sum() >= _WITNESSES * chance.drop(tied).count())
@@ -393,9 +416,9 @@ def check_table(
     table["verdict"] = np.select(list(tests.values()), list(tests), "unverified")
     abstained = ""
     if not table["verdict"].isin(["tied", "stable"]).any():
-        abstained = (
-            "fewer than two columns predict the label, so none can be compared"
-            if found is None
-            else "one table seldom shows how its rows were chosen"
-        )
+        abstained = "one table seldom shows how its rows were chosen"
+        if found is None:
+            abstained = "fewer than two columns predict the label, so none can be compared"
+        elif faint:
+            abstained = "the columns depend on each other, and each predicts too weakly to judge"
     return Findings("bias screen", table, _WORDING, abstained)

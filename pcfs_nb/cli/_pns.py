@@ -58,11 +58,13 @@ def _rank_columns(
 
     selector = PNSFilter(**settings).fit(X, y, population=population)
     table = selector._ranked()
-    scored = table[table["p_value"].notna()].head(max(_LISTED, table["selected"].sum()))
+    scored = selector._leading(_LISTED)
     dropped = table.loc[~table["selected"], ["reason"]].head(_LISTED).rename_axis("dropped")
     blocks = [f"Kept {table['selected'].sum():,} of {len(table):,} columns for {y.name!r}."]
     if len(scored):
         blocks.append(common.format_table(column_table(scored, selector._spellings())))
+    if selector.helpful_:
+        blocks.append(_wrapped(selector.helpful_note_))
     if len(dropped):
         blocks.append(common.format_table(dropped))
     if hidden := (~table["selected"]).sum() - len(dropped):
@@ -72,17 +74,22 @@ def _rank_columns(
         blocks.append(f"{MEANING}\n{how}\n{CAUTION}\n{selector.population_note_}".strip())
     fields = {
         "selected": X.columns[selector.support_],
+        "helpful": selector.helpful_,
+        "helpful_gain": selector.helpful_gain_,
         "classes": selector.classes_,
         "columns": table,
     }
     return _Answer(selector, table, "\n\n".join(blocks), fields, selector.get_params(deep=False))
 
 # %% ../../nbs/cli/pns.ipynb #d8e5eb9e
-def _paragraphs(table: "pd.DataFrame") -> list[str]:
+def _wrapped(text: str) -> str:
     from pcfs_nb.reporting._text import printable
 
-    texts = filter(None, [*table["sentence"], table.attrs["population"]])
-    return [textwrap.fill(printable(each), 100, break_on_hyphens=False) for each in texts]
+    return textwrap.fill(printable(text), 100, break_on_hyphens=False)
+
+
+def _paragraphs(table: "pd.DataFrame") -> list[str]:
+    return [_wrapped(each) for each in [*table["sentence"], table.attrs["population"]] if each]
 
 
 def _answer_model(

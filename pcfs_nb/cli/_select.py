@@ -32,7 +32,6 @@ class _Preset(StrEnum):
 
 
 class _Balancing(StrEnum):
-    AUTO = "auto"
     MOMENTS = "moments"
 
 
@@ -55,10 +54,14 @@ class _Settings:
 
     penalty: Annotated[
         str | None,
-        Option(metavar="auto|cv|X", help="The L1 strength; cv keeps whatever predicts."),
+        Option(metavar="auto|cv|X", help="The L1 strength; cv cross-validates it."),
     ] = None
     threshold: Annotated[
-        str | None, Option(metavar="auto|X", help="The smallest effect that is kept.")
+        str | None,
+        Option(
+            metavar="auto|significant|X",
+            help="Keep only significant columns, or effects of at least X.",
+        ),
     ] = None
     fdr: Annotated[
         float | None, Option(metavar="RATE", help="Keep columns at this false discovery rate.")
@@ -87,7 +90,7 @@ class _Settings:
     ] = None
     balancing: Annotated[
         _Balancing | None,
-        Option(help="Weight the rows always (moments), or if a test asks for it."),
+        Option(help="Weight the rows as the paper does."),
     ] = None
     representation: Annotated[
         _Representation | None, Option(help="What the rows are balanced on.")
@@ -103,7 +106,7 @@ class _Settings:
         plain = {k: v.value if isinstance(v, StrEnum) else v for k, v in vars(self).items()}
         return plain | {
             "penalty": _word_or_number(self.penalty, "--penalty", "auto", "cv"),
-            "threshold": _word_or_number(self.threshold, "--threshold", "auto"),
+            "threshold": _word_or_number(self.threshold, "--threshold", "auto", "significant"),
         }
 
 
@@ -129,6 +132,8 @@ def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str
         "screen": selector.screen_note_,
         "advice": selector.advice_,
         "guarantee": selector.guarantee_,
+        "helpful": selector.helpful_,
+        "helpful_gain": selector.helpful_gain_,
         "weights_used": selector.weights_used_,
         "curves": {name: selector._curves.get(name) for name in selector.curves_},
         "pairs": selector.pairs_,
@@ -144,6 +149,7 @@ def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str
         "columns": table,
         "coefficients": selector._coefficients.get(True),
         "dropped_coefficients": selector._unselected.get("dropped"),
+        "helpful_coefficients": selector._unselected.get("helpful"),
         "plain_coefficients": selector._unselected.get("plain"),
         "methods": selector.methods_,
         "settings": selector.get_params(deep=False),

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ._common import format_table
 from ..reporting._answer import Fit, first_screen, headline
-from ..reporting._text import coefficient_text, counted, listed, printable
+from ..reporting._text import coefficient_text, listed, printable
 
 # %% ../../nbs/cli/terminal.ipynb #d309457d
 _WIDTH, _SHOWN, _LISTED = 100, 8, 60
@@ -44,7 +44,7 @@ def _details(fit: Fit) -> Iterator[str]:
     selector, table = fit.selector, fit.summary
     if fit.stability is not None:
         table = table.join(fit.stability["frequency"])
-    parts = {"kept": table[table["selected"]], "dropped": table[~table["selected"]]}
+    parts = {"kept": table.loc[fit.kept.index], "dropped": table[~table["selected"]]}
     tables = [
         part.filter(["frequency", "verdict", "evidence"]).rename_axis(k)
         for k, part in parts.items()
@@ -60,6 +60,8 @@ def _details(fit: Fit) -> Iterator[str]:
     for each in filter(len, tables):
         more = f"\nAnd {len(each) - _LISTED:,} more; --json has them all." * (len(each) > _LISTED)
         yield format_table(each.head(_LISTED)) + more
+    if selector.helpful_:
+        yield _wrapped([f"Helpful, strongest first: {listed(selector.helpful_, _LISTED)}."])
     n_rows, size = len(selector.sample_weight_), round(selector.effective_sample_size_)
     notes = [
         selector.task_note_,
@@ -74,7 +76,7 @@ def _details(fit: Fit) -> Iterator[str]:
 
 def describe(fit: Fit, *, verbose: bool) -> str:
     holds, doubtful, checked, further = first_screen(fit)
-    kept = f"Kept {len(fit.kept):,} of {counted(len(fit.summary), 'column')} for {fit.outcome}."
+    kept = f"{fit.tally} for {fit.outcome}{fit.split}."
     blocks = [kept, _headline(fit), _wrapped(holds), _wrapped([*doubtful, *checked])]
     blocks += _details(fit) if verbose else ()
     more = "" if verbose else " --verbose shows every term and every dropped column."

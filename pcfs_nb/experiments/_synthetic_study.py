@@ -61,10 +61,9 @@ def _ablations() -> dict[str, _Ablation]:
     one = _PAPER_SETTINGS[1:]
     defaults = {
         "default": PCFS(),
-        "both": PCFS(balancing="moments"),
-        "no weights": PCFS(balancing=None),
-        "no screen": PCFS(balancing="moments", screen=False),
-        "neither": PCFS(balancing=None, screen=False),
+        "with weights": PCFS(balancing="moments"),
+        "weights, no screen": PCFS(balancing="moments", screen=False),
+        "neither": PCFS(screen=False),
     }
     return {
         "fig8_9_representation": _vary("representation", ["autoencoder", "raw", "pca"]),

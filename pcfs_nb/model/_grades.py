@@ -13,7 +13,7 @@ import numpy as np
 from ..core._devices import Matrix
 from ._covariance import degrees_of_freedom
 from ._effects import STRICT, wald_p_values
-from ._newton import plain_fit, ridge_solver
+from ._newton import ROUGH, plain_fit, ridge_solver
 from ._penalised import scores_of
 from .families import Ordinal
 from .problem import Problem
@@ -24,7 +24,7 @@ def with_thresholds(problem: Problem) -> Problem:
     if not (isinstance(problem.family, Ordinal) and problem.x.n_columns):
         return problem
     for _ in range(2):
-        fit = ridge_solver(problem, rough=True)(0.1 * problem.x.n_columns / problem.size, None)
+        fit = ridge_solver(problem, tolerance=ROUGH)(0.1 * problem.x.n_columns / problem.size, None)
         score = scores_of(replace(problem, offset=None), fit)
         alone = replace(problem, x=Matrix(score, problem.x.device), owner=np.zeros(1, dtype=int))
         family = Ordinal((0.0, *plain_fit(alone).point[1:].tolist()))

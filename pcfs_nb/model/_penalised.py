@@ -4,13 +4,13 @@
 
 # %% auto #0
 __all__ = ['N_FOLDS', 'Solver', 'Solution', 'minimize', 'Fit', 'scores_of', 'residuals_of', 'null_fit', 'Loss', 'noise_penalty',
-           'noise_lasso', 'best_strength', 'cross_validated_penalty']
+           'noise_lasso', 'split_weights', 'best_strength', 'cross_validated_penalty']
 
 # %% ../../nbs/model/penalised.ipynb #f1bc6c4d
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -192,7 +192,23 @@ def noise_lasso(problem: Problem, level: float, tolerance: float = 1e-4) -> Fit:
 
 # %% ../../nbs/model/penalised.ipynb #f470e6ad
 N_FOLDS = 5  # as in scikit-learn
-Solver = Callable[[float, Fit | None], Fit]
+Solver = Callable[[Any, Fit | None], Fit]  # from a strength and a start
+
+
+def split_weights(problem: Problem, folds: np.ndarray) -> list[tuple[Problem, Tensor]]:
+    """For each fold, the problem to train on and the weights of the rows that it holds out."""
+    shares = (folds[:, None] == np.unique(folds)).astype(float)
+    if problem.counts is not None and problem.subjects is None:  # Each cell is dealt out.
+        counts = problem.counts.cpu().numpy().astype(np.int64)
+        dealt = np.random.default_rng(0).multinomial(counts, [1 / N_FOLDS] * N_FOLDS)
+        shares = dealt / counts[:, None]
+    splits = []
+    for share in shares.T:
+        training = problem.weighted(problem.weights * problem.weights.new_tensor(1 - share))
+        if problem.family.exact_variance:  # a class that no training row has cannot be scored
+            share = share * np.isin(problem.strata, problem.strata[share < 1])
+        splits.append((training, problem.weights * problem.weights.new_tensor(share)))
+    return splits
 
 
 def best_strength(
@@ -202,17 +218,8 @@ def best_strength(
     solver: Callable[[Problem], Solver],
 ) -> tuple[float, float]:
     """The lowest held-out loss and its strength. `solver(problem)(strength, start)` is a fit."""
-    shares = (folds[:, None] == np.unique(folds)).astype(float)
-    if problem.counts is not None and problem.subjects is None:  # Each cell is dealt out.
-        counts = problem.counts.cpu().numpy().astype(np.int64)
-        shares = (
-            np.random.default_rng(0).multinomial(counts, [1 / N_FOLDS] * N_FOLDS) / counts[:, None]
-        )
-    held_out = [problem.weights.new_tensor(each) for each in shares.T]
-    solvers = [solver(problem.weighted(problem.weights * (1 - held))) for held in held_out]
-    if problem.family.exact_variance:  # a class that no training row has cannot be scored
-        seen = (np.isin(problem.strata, problem.strata[each < 1]) for each in shares.T)
-        held_out = [held * held.new_tensor(each) for held, each in zip(held_out, seen, strict=True)]
+    trainings, held_out = zip(*split_weights(problem, folds), strict=True)
+    solvers = [solver(training) for training in trainings]
     fits: list[Fit | None] = [None] * len(solvers)
     tried = []
     for strength in strengths:
@@ -220,7 +227,7 @@ def best_strength(
         for k, held in enumerate(held_out):
             fits[k] = fit = solvers[k](strength, fits[k])
             losses = problem.family.loss(scores_of(problem, fit), problem.y)
-            score += float(losses @ (problem.weights * held))
+            score += float(losses @ held)
         tried.append((score, strength))
         if min(tried) not in tried[-2:]:
             break

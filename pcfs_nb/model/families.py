@@ -205,6 +205,23 @@ class Binomial(_Classes):
     def for_network(self) -> Family:
         return Multinomial(2)  # the paper's classifier is a softmax
 
+# %% ../../nbs/model/families.ipynb #d9406d93
+@dataclass(frozen=True)
+class _OneAgainstRest(Multinomial):
+    """The sum of each class's logistic loss."""
+
+    def loss(self, scores: Tensor, y: Tensor) -> Tensor:
+        return (functional.softplus(scores) - self.targets(y) * scores).sum(1)
+
+    def mean(self, scores: Tensor) -> Tensor:
+        return scores.sigmoid()
+
+    def link(self, mean: Tensor) -> Tensor:
+        return mean.logit(eps=1e-6)
+
+    def curvature(self, mean: Tensor) -> Tensor:
+        return torch.diag_embed(self.variance(mean))
+
 # %% ../../nbs/model/families.ipynb #9a4c974d
 @dataclass(frozen=True)
 class Poisson(Family):

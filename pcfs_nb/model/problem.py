@@ -157,8 +157,13 @@ class Problem(_Measured):
     def _with_shapes(self, shapes: Mapping[int, Shape]) -> "Problem":
         if not shapes:
             return self
-        parts = [shape.values(self._terms_of).astype(np.float32) for shape in shapes.values()]
-        owner = np.repeat(list(shapes), [part.shape[1] for part in parts])
+        parts = {j: shape.values(self._terms_of) for j, shape in shapes.items()}
+        return replace(self._with_columns(parts), shapes=shapes)
+
+    def _with_columns(self, terms: Mapping[int, np.ndarray]) -> "Problem":
+        """The problem with more columns, each by a position that follows those it has."""
+        parts = [each.astype(np.float32) for each in terms.values()]
+        owner = np.repeat(list(terms), [part.shape[1] for part in parts])
         if (variance := self.offset_variance) is not None:
             variance = np.pad(variance, ((0, len(owner)), (0, 0)))
         if self.x.is_sparse:
@@ -166,7 +171,7 @@ class Problem(_Measured):
         else:
             values = torch.cat([self.x.values.T, *(self.weights.new_tensor(p.T) for p in parts)]).T
         x, owner = Matrix(values, self.x.device, self.x.workspace), np.append(self.owner, owner)
-        return replace(self, x=x, owner=owner, offset_variance=variance, shapes=shapes)
+        return replace(self, x=x, owner=owner, offset_variance=variance)
 
     def only(self, columns: Any) -> "Problem":
         """The problem with the terms of these columns alone."""

@@ -9,16 +9,41 @@ __all__ = ['find_copies']
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ..core._devices import plain_torch
 from ..model._effects import backward_tests, tested_effects
-from ..model._twins import find_twins
+from ..model._newton import ridge_solver
+from ..model._penalised import scores_of
+from ..model._sample import some_rows
+from ..model._twins import Twin, find_twins
+from ..model.problem import Problem
 from ._adjustment import as_problem
 from ._terms import Terms
 
 # %% ../../nbs/pns/copies.ipynb #fd8887a5
 _CLOSE, _ROUGH = 0.6, 0.25  # of a copy's variance
+
+
+def _bic(problem: Problem) -> float:
+    fit = ridge_solver(problem, tolerance=0.01)(0.01 / problem.size, None)
+    deviance = 2 * float(problem.family.loss(scores_of(problem, fit), problem.y).double().sum())
+    n_slopes = problem.x.n_columns * (problem.family.n_scores - problem.family.n_baselines)
+    return deviance + n_slopes * np.log(problem.size)
+
+
+def _exchanges(problem: Problem, kept: pd.Index, twins: dict[int, Twin]) -> dict[int, int]:
+    """The survivors that a close copy should replace, each with that copy."""
+    found = {}
+    for survivor in kept:
+        others = kept.drop(survivor)
+        rivals = [j for j, t in twins.items() if t.columns == (survivor,) and t.share >= _CLOSE]
+        if rivals:
+            best = min([survivor, *rivals], key=lambda j: _bic(problem.only([*others, j])))
+            if best != survivor:
+                found[survivor], kept = best, others.append(pd.Index([best]))
+    return found
 
 
 @plain_torch()
@@ -37,8 +62,9 @@ def find_copies(
         return {}
     tests = backward_tests(tested_effects(problem.only(active), level), 2 * ndtr(-bar))
     last = -ndtri(tests["p_value"].dropna() / 2)
-    kept, copies = last.index[last >= bar], dict[int, list[int]]()
+    kept = last.index[last >= bar]
     first, last = -ndtri(effects.p_values().reindex(kept) / 2), last[kept].clip(upper=37)
+    copies: dict[int, Twin] = {}
     for masked, share in [
         (kept[first < np.maximum(bar, last / 2)], _CLOSE),
         (kept[(first < bar) & (last >= bar + 2)], _ROUGH),
@@ -46,5 +72,7 @@ def find_copies(
         if len(masked):
             removed = np.setdiff1d(problem.columns, kept)
             twins = find_twins(problem, kept, removed, level, beside=kept.difference(masked))
-            copies |= {j: list(each.columns) for j, each in twins.items() if each.share >= share}
-    return copies
+            copies |= {j: each for j, each in twins.items() if each.share >= share}
+    better = _exchanges(problem._sample(some_rows(problem)), kept, copies) if copies else {}
+    swap = better | {copy: survivor for survivor, copy in better.items()}
+    return {swap.get(j, j): [swap.get(k, k) for k in each.columns] for j, each in copies.items()}

@@ -19,7 +19,7 @@ from sklearn.base import clone
 from ..core._devices import plain_torch
 from ..data._shapes import curve_factor
 from ..model._covariance import to_host
-from ..model._newton import ridge_solver
+from ..model._newton import ROUGH, ridge_solver
 from ..model._penalised import N_FOLDS, Fit, best_strength
 from ..model._rows import deal_folds
 from ..model._search import with_shapes
@@ -84,7 +84,9 @@ class _Task(NamedTuple):
         problem = as_problem(self.values, self.labels, self.weights)
         solver = partial(ridge_solver, relative=penalties)
         strengths = np.geomspace(1000, 0.1, 5) / len(self.labels)
-        _, strength = best_strength(problem, self.folds, strengths, partial(solver, rough=True))
+        _, strength = best_strength(
+            problem, self.folds, strengths, partial(solver, tolerance=ROUGH)
+        )
         fit = None
         for fold in np.unique(self.folds):
             rest = problem.rows(np.flatnonzero(self.folds != fold))

@@ -6,6 +6,7 @@
 __all__ = ['PNSFilter']
 
 # %% ../../nbs/pns/filter.ipynb #082c6727
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,17 +17,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..core._devices import RandomState, numpy_rng
+from ..core._devices import RandomState, numpy_rng, plain_torch
 from ..core._resources import threads_for
 from ..core._words import some
 from ..core.errors import InputError
 from ..data._fitting import column_doubts
 from ..data._levels import spell
 from ..data._tables import TableSelector
+from ..model._helpful import Helpful, find_helpful
 from pcfs_nb.pns._adjustment import (
     CrossFitted,
     Logistic,
     OutcomeModel,
+    as_problem,
     check_model,
     outcome_codes,
     responses,
@@ -51,6 +54,8 @@ class _Scored(TableSelector):
     ranking_: np.ndarray
     _summary: pd.DataFrame
     _written: dict[Any, str]
+    helpful_: list[Any]
+    helpful_note_: str
 
     def summary(self) -> pd.DataFrame:
         """A row for each column of the table.
@@ -65,7 +70,8 @@ class _Scored(TableSelector):
             variance that the others leave unexplained (NaN beyond 2,000 encoded terms);
             `size`, the square root of the share of the label's variance that the column
             accounts for; the `n_rows` that meet the condition; the column's `kind`; and the
-            `reason` why it was dropped. The bounds are estimates, not confidence intervals.
+            `reason` why it was dropped, or "helpful" if it is kept only because it helps to
+            predict. The bounds are estimates, not confidence intervals.
         """
         check_is_fitted(self, "support_")
         return self._summary.copy()
@@ -74,12 +80,20 @@ class _Scored(TableSelector):
         """The summary with the kept columns first, each part in the order of `ranking_`."""
         return self.summary().iloc[np.lexsort([self.ranking_, ~self.support_])]
 
+    def _leading(self, count: int) -> pd.DataFrame:
+        """The first `count` scored columns, or all that are kept for more than their help."""
+        table = self._ranked()
+        n_kept = table["selected"].sum() - len(self.helpful_)
+        return table[table["p_value"].notna()].head(max(count, n_kept))
+
     def _spellings(self) -> dict[Any, str]:
         """Each class as its file wrote it."""
         return {each: self._written.get(each, spell(each)) for each in self.classes_.tolist()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         older = {"min_size": 0.0, "min_group_size": 1, "_written": {}, "population_note_": ""}
+        if "support_" in state:
+            older |= {"helpful_": [], "helpful_gain_": 0.0, "helpful_note_": ""}
         super().__setstate__(older | state)
 
 # %% ../../nbs/pns/filter.ipynb #6ae93ed7
@@ -102,14 +116,16 @@ class PNSFilter(_Scored):
         The probability whose lower bound is the score.
     k : int, optional
         Keep the first `k` of `ranking_`. By default `threshold` decides.
-    threshold : "auto" or float, default="auto"
-        "auto" keeps the columns that beat shuffled labels and reach `min_size`, whatever the
-        `measure`. A number keeps those that score at least so much, and excludes `k`.
+    threshold : "auto", "significant" or float, default="auto"
+        "significant" keeps the columns that beat shuffled labels and reach `min_size`, whatever
+        the `measure`. "auto" adds the fewest others that hold the gain in held-out prediction,
+        unless `min_size` or `outcome_model` is set. A number keeps those that score at least so
+        much. Only "auto" goes with `k`.
     alpha : float, default=0.05
         The greatest chance that any column beats shuffled labels when the label is unrelated
         to the table. Near copies among the columns can add a tenth to it.
     min_size : "auto" or float, default="auto"
-        The least `size` (see `summary`) that `threshold="auto"` keeps. "auto" is 0.05, or a
+        The least `size` (see `summary`) of a significant column. "auto" is 0.05, or a
         fifth of the largest size if that is less. With 0, significance alone decides.
     min_group_size : int, optional
         The fewest rows on either side of a condition. By default 20, or a tenth of the rows
@@ -136,10 +152,12 @@ class PNSFilter(_Scored):
         Permutation p-values, corrected for trying every column, level and class. It is 1
         for a copy, which is not tested.
     ranking_ : ndarray of shape (n_features_in_,)
-        From 1 up, by score. Columns that `threshold="auto"` would keep come first, so that
-        the lucky score of a rare value cannot displace a real effect. Copies come last.
+        From 1 up, by score. Significant columns come first, so that the lucky score of a rare
+        value cannot displace a real effect, and then any helpful ones. Copies come last.
     support_ : ndarray of shape (n_features_in_,)
         Whether each column is kept.
+    helpful_, helpful_gain_, helpful_note_
+        The columns that are kept only because they help to predict, as in `PCFS`.
     classes_ : ndarray
         The labels, sorted.
     population_note_ : str
@@ -152,7 +170,7 @@ class PNSFilter(_Scored):
 
     measure: Literal["pns", "pn", "ps"] = "pns"
     k: int | None = None
-    threshold: Literal["auto"] | float = "auto"
+    threshold: Literal["auto", "significant"] | float = "auto"
     alpha: float = 0.05
     min_size: Literal["auto"] | float = "auto"
     min_group_size: int | None = None
@@ -185,11 +203,20 @@ class PNSFilter(_Scored):
             terms = replace(terms, weights=restored.weights / restored.weights.mean())
         with threads_for(terms.values) if self.outcome_model is None else nullcontext():
             rows, copies = _measure_columns(self, terms, smallest, codes, rng)
-        for column, p_value in corrected_p_values(restored.selection).items():
+        distorted = corrected_p_values(restored.selection)
+        for column, p_value in distorted.items():
             rows.get(column, {})["p_value"] = p_value
         self.population_note_ = restored.note
         summary = _tabulate(rows, terms, smallest)
-        _choose(self, summary, terms, copies)
+        self.scores_ = np.nan_to_num(summary[f"{self.measure}_lower"].to_numpy())
+        self.pvalues_ = summary["p_value"].fillna(1).to_numpy()
+        standing = _standing(self, summary, terms, copies)
+        helpful = _helpful(self, terms, codes, standing, distorted)
+        standing[helpful.effects.index] = _HELPFUL
+        self.helpful_ = summary.index[helpful.effects.index].tolist()
+        self.helpful_gain_, self.helpful_note_ = helpful.gain, helpful.note(summary.index)
+        _choose(self, summary, standing, copies)
+        copies = {j: of for j, of in copies.items() if standing[j] == _COPY}
         labels = y if isinstance(y, pd.Series) else pd.Series()
         self._written = {each: written(each, labels) for each in self.classes_.tolist()}
         doubts = *_doubts(self, summary, copies), *column_doubts(terms.columns), *restored.doubts
@@ -211,8 +238,8 @@ def _check_settings(selector: PNSFilter) -> None:
         "measure": (selector.measure in ("pns", "pn", "ps"), "'pns', 'pn' or 'ps'"),
         "k": (count(selector.k), "a whole number from 1 up"),
         "threshold": (
-            selector.threshold == "auto" or share(selector.threshold),
-            "'auto' or 0 to 1",
+            selector.threshold in ("auto", "significant") or share(selector.threshold),
+            "'auto', 'significant' or 0 to 1",
         ),
         "alpha": (share(selector.alpha) and 1e-4 <= selector.alpha < 1, "from 0.0001 to below 1"),
         "min_size": (selector.min_size == "auto" or share(selector.min_size), "'auto' or 0 to 1"),
@@ -234,7 +261,7 @@ def _check_settings(selector: PNSFilter) -> None:
 
 
 def _fewest_shuffles(selector: PNSFilter) -> int:
-    tested = selector.k is None and selector.threshold == "auto"
+    tested = selector.k is None and isinstance(selector.threshold, str)
     return int(np.ceil(1 / selector.alpha)) - 1 if tested else 1
 
 # %% ../../nbs/pns/filter.ipynb #ef466a50
@@ -298,7 +325,7 @@ def _tabulate(rows: dict[int, dict[str, Any]], terms: Terms, smallest: int) -> p
     return table.astype(types).assign(kind=kinds, reason=reasons)
 
 # %% ../../nbs/pns/filter.ipynb #a5a271fc
-_CLEAR, _TOO_SMALL, _UNPROVEN, _COPY, _RARE, _UNUSABLE = range(6)
+_CLEAR, _HELPFUL, _TOO_SMALL, _UNPROVEN, _COPY, _RARE, _UNUSABLE = range(7)
 
 
 def _standing(
@@ -324,26 +351,42 @@ def _decide(selector: PNSFilter, standing: np.ndarray) -> tuple[np.ndarray, Any]
     if selector.k is not None:
         passed = (selector.ranking_ <= selector.k) & (standing < _UNUSABLE)
         return passed, f"not among the top {selector.k}"
-    if selector.threshold == "auto":
+    if isinstance(selector.threshold, str):
         reasons = "significant, but too small to matter", "no better than shuffled labels"
-        return standing == _CLEAR, np.where(standing == _TOO_SMALL, *reasons)
+        return standing <= _HELPFUL, np.where(standing == _TOO_SMALL, *reasons)
     passed = (selector.scores_ >= selector.threshold) & (standing < _RARE)
     return passed, f"scores below {selector.threshold}"
 
+# %% ../../nbs/pns/filter.ipynb #edcb2570
+def _helpful(
+    selector: PNSFilter,
+    terms: Terms,
+    codes: np.ndarray,
+    standing: np.ndarray,
+    distorted: Collection[int],
+) -> Helpful:
+    by_default = selector.threshold == selector.min_size == "auto" and selector.k is None
+    if not by_default or selector.outcome_model is not None or not len(terms.owner):
+        return Helpful.none()
+    if selector.outcome is not None:
+        codes = codes == outcome_codes(selector.outcome, selector.classes_)[0]
+    candidates = np.setdiff1d(np.flatnonzero(standing != _CLEAR), list(distorted))
+    with plain_torch(), threads_for(terms.values):
+        problem = replace(as_problem(terms.values, codes, terms.weights), owner=terms.owner)
+        return find_helpful(problem, np.flatnonzero(standing == _CLEAR), candidates)
+
 # %% ../../nbs/pns/filter.ipynb #7ff72ec2
 def _choose(
-    selector: PNSFilter, summary: pd.DataFrame, terms: Terms, copies: dict[int, list[int]]
+    selector: PNSFilter, summary: pd.DataFrame, standing: np.ndarray, copies: dict[int, list[int]]
 ) -> None:
     """Rank and keep the columns, and add to `summary` which and why."""
     scores = summary[f"{selector.measure}_lower"].to_numpy()
-    selector.scores_ = np.nan_to_num(scores)
-    selector.pvalues_ = summary["p_value"].fillna(1).to_numpy()
-    standing = _standing(selector, summary, terms, copies)
     selector.ranking_ = np.argsort(np.lexsort([-scores, standing])) + 1
     selector.support_, why_not = _decide(selector, standing)
     summary["reason"] = np.where(
         selector.support_, "", np.where(np.isnan(summary["p_value"]), summary["reason"], why_not)
     )
+    summary.loc[standing == _HELPFUL, "reason"] = "helpful"
     for column in np.flatnonzero((standing == _COPY) & ~selector.support_).tolist():
         summary.iloc[column, -1] = f"it repeats {_names(summary.index[copies[column]])}"
     summary.insert(0, "selected", selector.support_)
@@ -364,7 +407,7 @@ def _shortfall(selector: PNSFilter, summary: pd.DataFrame) -> str:
         return f"k={selector.k}, but only {kept} column(s) could be used. All were kept."
     if summary["p_value"].isna().all():
         return "No column could be used, so none was kept. The summary gives each reason."
-    if selector.threshold != "auto":
+    if not isinstance(selector.threshold, str):
         best = selector.scores_.max()
         return f"No column was kept: the best score is {best:.3g}. Lower threshold, or set k."
     if (selector.pvalues_ <= selector.alpha).any():

@@ -19,9 +19,11 @@ from ._page import Answer
 from ._profile import Profile, data_doubts
 from pcfs_nb.reporting._text import (
     class_text,
+    counted,
     listed,
     mean_sentences,
     percent,
+    printable,
     two_values,
     with_interval,
 )
@@ -45,7 +47,19 @@ class Fit:
 
     @cached_property
     def kept(self) -> pd.DataFrame:
-        return self.summary[self.summary["selected"]]
+        """The kept columns, but for those that only help to predict."""
+        return self.summary[self.summary["selected"] & (self.summary["verdict"] != "helpful")]
+
+    @property
+    def tally(self) -> str:
+        """How many columns were kept, as the start of a sentence."""
+        total = counted(len(self.summary), "column")
+        return f"Kept {self.summary['selected'].sum():,} of {total}"
+
+    @property
+    def split(self) -> str:
+        n_helpful = len(self.selector.helpful_)
+        return f": {len(self.kept):,} shown to matter, and {n_helpful:,} helpful" * bool(n_helpful)
 
     @property
     def ratio(self) -> str:
@@ -177,6 +191,8 @@ def findings(fit: Fit) -> Iterator[str]:
         yield f"Not a straight line: {listed(selector.curves_, 5)}."
     if selector.pairs_:
         yield f"Acting together: {listed((f'{a} with {b}' for a, b in selector.pairs_), 2)}."
+    if selector.helpful_:
+        yield printable(selector.helpful_note_)
     dropped = fit.summary[~fit.summary["selected"]]
     for verdict, why in {
         "tied": "linked to it only by how the rows were chosen",
@@ -204,7 +220,9 @@ def _trust(fit: Fit) -> Iterator[str]:
     }
     yield from (f"{lead}: {listed(names, 6)}." for lead, names in leads.items() if names)
     yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)
-    if fit.kept.empty:
+    if selector.helpful_:
+        yield "Any one helpful column may be noise, or carry a bias too faint to detect."
+    elif fit.kept.empty:
         yield "A dropped column may still have an effect too small for these rows to show."
     elif fit.summary["p_value"].isna().all():
         yield "These settings test no column against luck, so some that are kept may be noise."

@@ -104,7 +104,8 @@ def plot_effects(
     """
     _check(selector, max_columns)
     summary = selector.summary()
-    order = np.lexsort((-summary["effect"].abs(), selector.ranking_))[:max_columns]
+    helpful = summary["verdict"] == "helpful"
+    order = np.lexsort((-summary["effect"].abs(), helpful, selector.ranking_))[:max_columns]
     shown, rows, ax = summary.iloc[order], np.arange(len(order)), _axes(ax, len(order))
     sns.barplot(
         x=shown["effect"].to_numpy(),
@@ -115,7 +116,7 @@ def plot_effects(
         errorbar=None,
         ax=ax,
     )
-    for row in rows[~shown["selected"]]:
+    for row in rows[~shown["selected"] | helpful.iloc[order]]:
         reason = shown["verdict"].iloc[row]
         ax.text(1.01, row, reason, transform=ax.get_yaxis_transform(), va="center", color="dimgrey")
     if stability is not None:
@@ -252,7 +253,9 @@ def plot_forest(
     """
     _check(selector, max_terms)
     if selector.coefficients().empty:
-        raise InputError("No column was kept, so there is nothing to draw. See summary().")
+        raise InputError(
+            "No column is shown to matter, so there is nothing to draw. See summary()."
+        )
     rows = (
         drawn(fit := Fit(selector, label))
         .reset_index(drop=True)

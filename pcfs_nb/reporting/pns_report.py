@@ -29,7 +29,7 @@ from pcfs_nb.pns._sentences import (
 from ..pns.filter import PNSFilter
 from ._page import Answer, Block, write_page
 from ._profile import Profile, data_blocks, data_doubts, read_profile
-from ._text import counted, listed, plot_label
+from ._text import counted, listed, plot_label, printable
 from .plots import _DROPPED, _KEPT, _axes, _figure, _forests, _legend_above, _theme
 
 # %% ../../nbs/reporting/pns_report.ipynb #c6b5d09f
@@ -250,7 +250,7 @@ def _condition_sections(table: pd.DataFrame) -> dict[str, list[Block]]:
 # %% ../../nbs/reporting/pns_report.ipynb #cf7fc4b3
 def _filter_answer(selector: PNSFilter, profile: Profile | None) -> Answer:
     table, leaks = selector._ranked(), profile.leaks if profile else []
-    kept = table[table["selected"]]
+    kept = table[table["selected"] & ~table.index.isin(selector.helpful_)]
     beats = kept["p_value"] <= selector.alpha
     clear = kept[beats & ~kept.index.isin(leaks)]
     label = profile.label if profile else "the label"
@@ -261,9 +261,10 @@ def _filter_answer(selector: PNSFilter, profile: Profile | None) -> Answer:
             f"{selector._spellings()[row['outcome']]}, at least {1000 * row['pn_lower']:,.0f} "
             "in 1,000 would not have had that outcome without it."
         )
+    nothing = "Nothing is shown to hold." if table["selected"].any() else "No column was kept."
     unproven = f"Kept, but no better than shuffled labels: {listed(kept.index[~beats])}."
     return Answer(
-        holds or ["Nothing is shown to hold." if len(kept) else "No column was kept."],
+        [*(holds or [nothing]), *filter(None, [printable(selector.helpful_note_)])],
         [*data_doubts(profile, kept.index, leaks), unproven * (not beats.all()), CAUTION],
         [
             "Each column was scored with the others held fixed, and compared with shuffled "
@@ -276,7 +277,7 @@ def _filter_answer(selector: PNSFilter, profile: Profile | None) -> Answer:
 
 def _filter_sections(selector: PNSFilter) -> dict[str, list[Block]]:
     table = selector._ranked()
-    scored = table[table["p_value"].notna()].head(max(_LISTED, table["selected"].sum()))
+    scored = selector._leading(_LISTED)
     dropped = table[~table["selected"]].groupby("reason", sort=False)
     return {
         "How necessary and how sufficient": _bounds(selector),

@@ -25,7 +25,7 @@ from pcfs_nb.reporting._profile import (
     data_blocks,
     read_profile,
 )
-from ._text import coefficient_text, counted, listed, percent, spelled_out
+from ._text import coefficient_text, listed, percent, spelled_out
 from pcfs_nb.reporting.plots import (
     _ACCENT,
     _BALANCED,
@@ -221,6 +221,14 @@ def _kept(fit: Fit) -> list[Block]:
     return [*_evidence(fit, fit.kept), *notes] if len(fit.kept) else []
 
 
+def _helpful(fit: Fit) -> Iterator[Block]:
+    if names := fit.selector.helpful_:
+        yield (
+            "None of these is shown to matter, but together they improve the prediction of "
+            f"held-out rows. Strongest first: {listed(names, _DROPPED_NAMED)}."
+        )
+
+
 def _dropped(fit: Fit) -> Iterator[Block]:
     table = fit.summary[~fit.summary["selected"]]
     table = table.sort_values("verdict", key=lambda v: v.map(list(_VERDICTS).index), kind="stable")
@@ -392,6 +400,7 @@ def write_report(
         "The data": data_blocks(profile, f"{selector.task_note_}\n{notes}", leaks),
         "If the selection is not as assumed": unseen_selection(fit),
         "Kept columns": _kept(fit),
+        "Helpful columns": _helpful(fit),
         "Dropped columns": _dropped(fit),
         "Weights": filter(None, _weighting(selector)),
         "Every term": _every_term(fit),
@@ -405,13 +414,14 @@ def write_report(
             0, f"Each dot is {what}, with its 95% interval; {int(bool(fit.ratio))} is no effect."
         )
     else:
-        answer.holds.insert(0, f"Kept: {listed(fit.kept.index) or 'no column'}.")
-    n_rows, columns = np.count_nonzero(selector.sample_weight_), counted(len(fit.summary), "column")
+        lead = "Shown to matter" if selector.helpful_ else "Kept"
+        answer.holds.insert(0, f"{lead}: {listed(fit.kept.index) or 'no column'}.")
+    n_rows = np.count_nonzero(selector.sample_weight_)
     return write_page(
         path,
         title,
         shown | {heading: list(blocks) for heading, blocks in folded.items()},
-        lead=f"Kept {len(fit.kept):,} of {columns}, from {n_rows:,} rows.",
+        lead=f"{fit.tally}, from {n_rows:,} rows{fit.split}.",
         answer=answer,
         figure=figure,
         shown=shown,

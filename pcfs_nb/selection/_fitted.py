@@ -22,7 +22,8 @@ from ..model.families import Ordinal
 from . import _results as results
 from . import _wording as wording
 from ._methods import methods_paragraph
-from ._study import Study
+from ._settings import runs_tests
+from ._study import Study, row_weights
 from ._verdicts import history
 
 # %% ../../nbs/selection/fitted.ipynb #0d33426c
@@ -40,7 +41,7 @@ class _Stored(TableSelector):
         self.support_ = study.verdicts["selected"].to_numpy(copy=True)
 
     def _store_effects(self, study: Study, settings: dict[str, Any]) -> None:
-        rows, tested = study.rows, settings["penalty"] == settings["threshold"] == "auto"
+        rows, tested = study.rows, runs_tests(settings)
         self.task_, self.task_note_ = rows.task, spoken(rows.note)
         self._classes: Any = rows.classes
         self._ratio = rows.family.ratio
@@ -72,7 +73,11 @@ class _Stored(TableSelector):
             names[j]: names[each].tolist() for j, each in study.alternatives.items()
         }
         self.leaks_ = names[list(study.leaks)].tolist()
-        self.guarantee_ = wording.guarantee(settings, len(study.problem.columns))
+        self.helpful_ = names[study.helpful.effects.index].tolist()
+        self.helpful_gain_, self.helpful_note_ = study.helpful.gain, study.helpful.note(names)
+        self.guarantee_ = wording.guarantee(
+            settings, len(study.problem.columns), len(self.helpful_)
+        )
         self.ranking_ = study.verdicts["ranking"].to_numpy(copy=True)
         self.history_, self.n_iter_ = history(names, rounds), len(rounds)
         path = [results.signed(study, each.columns["effect"]) for each in rounds]
@@ -96,12 +101,12 @@ class _Stored(TableSelector):
         self._environment_effects = results.environment_effects(study)
 
     def _store_weights(self, study: Study) -> None:
-        rows, changed = study.rows, None if study.changed is None else study.names[study.changed]
+        rows = study.rows
         self.weights_used_ = any(np.isfinite(each.balance.before) for each in study.rounds)
-        self.weights_note_ = wording.weights_note(self.weights_used_, changed)
+        self.weights_note_ = wording.weights_note(self.weights_used_)
         counts = np.ones(len(rows.y)) if rows.counts is None else rows.counts
         weights = (
-            to_host(results.final_weights(study))
+            to_host(row_weights(study.problem, study.findings, study.rounds, study.selection))
             / counts
             / (1 if rows.exposure is None else rows.exposure)
         )
@@ -127,16 +132,17 @@ class _Effects(_Stored):
         return self._summary.copy()
 
     def coefficients(
-        self, which: Literal["kept", "dropped", "plain"] = "kept", *, shrink: bool = True
+        self, which: Literal["kept", "helpful", "dropped", "plain"] = "kept", *, shrink: bool = True
     ) -> pd.DataFrame:
         """A row for each term, in the units that the columns were given in.
 
         Parameters
         ----------
-        which : {"kept", "dropped", "plain"}
-            The kept columns, fitted together; the dropped ones, each adjusted for all the other
-            columns; or every column in a plain regression, with no selection and no correction, as
-            statsmodels or a survey package gives it.
+        which : {"kept", "helpful", "dropped", "plain"}
+            "kept" has the kept columns but for the helpful ones, fitted together; its
+            `attrs["helpful"]` is a line on those. "helpful" and "dropped" have those columns, each
+            adjusted for all the others. "plain" has every column in a regression with no selection
+            and no correction, as statsmodels or a survey package gives it.
         shrink : bool
             Allow for the selection, which overstates a kept column that only just passed.
             Without it, this is the table of a regression on columns chosen beforehand.
@@ -152,8 +158,10 @@ class _Effects(_Stored):
             its effect at four values against the median. A pair has its products, as "a × b".
         """
         check_is_fitted(self, "support_")
-        if which not in ("kept", "dropped", "plain"):
-            raise InputError(f"which={which!r} is not valid. Use 'kept', 'dropped' or 'plain'.")
+        if which not in ("kept", "helpful", "dropped", "plain"):
+            raise InputError(
+                f"which={which!r} is not valid. Use 'kept', 'helpful', 'dropped' or 'plain'."
+            )
         if which != "kept" and self._unselected is None:
             raise InputError(_OLDER)
         tables, key = (
@@ -163,7 +171,10 @@ class _Effects(_Stored):
             raise InputError(
                 self._why_no_coefficients if which == "kept" else wording.TOO_MANY_COLUMNS
             )
-        return tables[key].copy()
+        table = tables[key].copy()
+        if which == "kept" and self.helpful_:
+            table.attrs["helpful"] = self.helpful_note_
+        return table
 
     def curve(self, column: Any) -> pd.DataFrame:
         """The shape of one of `curves_`: its `effect` at each `value`, against the median.

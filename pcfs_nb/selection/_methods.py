@@ -15,6 +15,7 @@ from ..core._words import some
 from ..data._levels import spell
 from ..model._covariance import is_exact
 from ..model._newton import as_classes
+from ._settings import runs_tests
 from ._study import Settings, Study
 
 # %% ../../nbs/selection/methods.ipynb #30384baa
@@ -68,7 +69,7 @@ def _selection(study: Study, settings: Settings) -> Iterator[str]:
         ]:
             if len(which := names[verdicts.isin(kinds)]):
                 yield f"The effects of {some(which)} were {done}."
-    if not settings["penalty"] == settings["threshold"] == "auto":
+    if not runs_tests(settings):
         how = "a cross-validated elastic net" if settings["penalty"] == "cv" else "a lasso"
         yield f"Variables were selected by the size of their effects in {how}."
     else:
@@ -89,14 +90,27 @@ def _selection(study: Study, settings: Settings) -> Iterator[str]:
         yield f"{some(forced)} {'was' if len(forced) == 1 else 'were'} retained in advance."
 
 
+def _helpful(study: Study) -> Iterator[str]:
+    effects, before, after = study.helpful
+    if len(effects):
+        yield (
+            f"A further {len(effects):,} variable{'s were' if len(effects) > 1 else ' was'} kept "
+            "for prediction only, by cross-validated backward elimination in a ridge regression "
+            f"(held-out deviance explained: {before:z.1%} without, {after:z.1%} with); the "
+            "reported estimates are not adjusted for them."
+        )
+
+
 def methods_paragraph(study: Study, settings: Settings) -> str:
     firth = " with Firth's penalty" * (study.rows.task != "regression")
     errors = "model-based" if is_exact(as_classes(study.problem)) else "robust (sandwich)"
     final = (
-        f"The {study.verdicts['selected'].sum():,} selected variables were refitted "
+        f"The {study.verdicts['reported'].sum():,} selected variables were refitted "
         f"together{firth}, "
         f"with {errors} standard errors."
     )
-    if settings["penalty"] == settings["threshold"] == "auto":
+    if runs_tests(settings):
         final += " Estimates, 95% intervals and p-values are conditional on selection."
-    return " ".join([*_design(study), *_selection(study, settings), final])
+    if not study.verdicts["reported"].any():
+        final = "No variable was selected in this way."
+    return " ".join([*_design(study), *_selection(study, settings), final, *_helpful(study)])

@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'signed', 'kept_problem', 'final_effects', 'unselected', 'corrections', 'sensitivity', 'summary',
-           'steps', 'site_terms', 'final_weights', 'environment_effects', 'balance_table', 'input_doubts', 'doubts',
-           'migrated']
+           'steps', 'site_terms', 'environment_effects', 'balance_table', 'input_doubts', 'doubts', 'migrated']
 
 # %% ../../nbs/selection/results.ipynb #f548c992
 from collections.abc import Iterator, Mapping
@@ -13,9 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.exceptions import ConvergenceWarning
-from torch import Tensor
 
 from ..bias._assumptions import population_doubts
 from ..bias._evidence import corrected
@@ -82,7 +79,7 @@ def _listed(
 
 
 def kept_problem(study: Study) -> Problem:
-    kept = study.verdicts.index[study.verdicts["selected"]]
+    kept = study.verdicts.index[study.verdicts["reported"]]
     return (
         corrected(study.problem, study.findings, nuisance=True)
         .only(kept)
@@ -94,7 +91,7 @@ def final_effects(
     study: Study, *, tested: bool
 ) -> tuple[dict[Any, pd.DataFrame], dict[Any, pd.DataFrame], np.ndarray]:
     """If there is room, the coefficients with and without shrinkage, and the curves; `effects_`."""
-    verdicts, kept = study.verdicts[study.verdicts["selected"]], kept_problem(study)
+    verdicts, kept = study.verdicts[study.verdicts["reported"]], kept_problem(study)
     sizes, tables, curves = verdicts["effect"], {}, {}
     if fits_plainly(kept):
         effects, shaped = plain_effects(kept), [j for s in kept.shapes.values() for j in s.columns]
@@ -104,6 +101,7 @@ def final_effects(
         if tested:
             sizes = _with_shapes(effects.sizes * shrinkage(effects, levels)["factor"], kept.shapes)
         curves = dict(_curve_tables(study, kept, effects))
+    sizes = pd.concat([sizes, study.helpful.effects])
     return tables, curves, np.nan_to_num(signed(study, sizes))
 
 # %% ../../nbs/selection/results.ipynb #902baefa
@@ -117,7 +115,9 @@ def unselected(study: Study) -> dict[str, pd.DataFrame]:
     found = {"plain": tables[study.problem]} if study.problem in tables else {}
     if (table := tables.get(whole)) is not None:
         dropped = study.names[~study.verdicts["selected"]]
-        found["dropped"] = table[table["column"].isin(dropped)].reset_index(drop=True)
+        helpful = study.names[study.helpful.effects.index]
+        for which, names in {"dropped": dropped, "helpful": helpful}.items():
+            found[which] = table[table["column"].isin(names)].reset_index(drop=True)
     return found
 
 # %% ../../nbs/selection/results.ipynb #ca227e3a
@@ -125,7 +125,7 @@ def corrections(study: Study, final: pd.DataFrame | None) -> pd.DataFrame | None
     """`final` has the kept columns' unshrunk coefficients."""
     if study.selection is None or final is None:
         return None
-    kept, (population, *others) = study.verdicts.index[study.verdicts["selected"]], study.findings
+    kept, (population, *others) = study.verdicts.index[study.verdicts["reported"]], study.findings
     columns = kept.union(population.called("corrected"))
 
     def fitted(findings: list[Findings]) -> pd.DataFrame | None:
@@ -202,21 +202,11 @@ def site_terms(study: Study) -> list[str]:
     if study.environments is None:
         return []
     rows = some_rows(study.problem, _ENOUGH_ROWS, study.environments.codes)
-    kept = study.verdicts["selected"]
+    kept = study.verdicts["reported"]
     at = np.flatnonzero(kept.to_numpy()[study.problem.owner])
     terms = pd.DataFrame(to_host(study.problem.x.rows(rows).columns(at).dense()))
     shares = terms.groupby(study.environments.codes[rows]).transform("mean").var() / terms.var()
     return [study.encoded.terms[k] for k in at[shares > 0.5]]
-
-
-def final_weights(study: Study) -> Tensor:
-    if study.selection is not None:
-        return torch.from_numpy(study.selection.weights)
-    survey = study.problem.weights.cpu()
-    for factors in (each.weights for each in study.findings if each.weights is not None):
-        weights = survey * torch.from_numpy(factors)
-        return weights / weights.mean()
-    return study.rounds[-1].balance.weights if study.rounds else survey
 
 
 def environment_effects(study: Study) -> pd.DataFrame | None:
@@ -279,13 +269,14 @@ def doubts(
             weight_warning(weights / study.problem.weights.cpu(), balance, before, after)
         )
     messages += [wording.nothing_kept(bool(rounds))] * kept.empty
-    n_terms = int(np.isin(study.problem.owner, kept.index[kept["p_value"].notna()]).sum())
+    tested = kept.index[kept["reported"] & kept["p_value"].notna()]
+    n_terms = int(np.isin(study.problem.owner, tested).sum())
     messages += wording.size_doubts(study.problem, study.rows.classes, n_terms)
     messages += wording.weights_as_counts(study.rows) if kept.empty else ()
     yield from ((message, PCFSWarning) for message in messages if message)
 
 # %% ../../nbs/selection/results.ipynb #9e9a1b58
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _VERDICTS_OF_FORMAT_1 = {
     "tied to the label": "tied",
     "weak effect": "weak",
@@ -297,10 +288,19 @@ _VERDICTS_OF_FORMAT_1 |= dict.fromkeys(["constant", "identifier", "date", "text"
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a pickled `PCFS`, fitted or not, in today's format."""
     state = {"task": "auto", "fdr": None, "curves": False, "pairs": False} | state
+    state.setdefault("multiclass", "softmax")
+    if state.get("balancing") == "auto":
+        state["balancing"] = None
     if (version := state.get("_format_version", FORMAT_VERSION)) == FORMAT_VERSION:
         return state
+    state |= {"helpful_": [], "helpful_gain_": 0.0, "helpful_note_": ""}
+    state["_format_version"] = FORMAT_VERSION
+    if version == 5:
+        if (dropped := (state["_unselected"] or {}).get("dropped")) is not None:
+            state["_unselected"] = state["_unselected"] | {"helpful": dropped.iloc[:0]}
+        return state
     classes = state.get("classes_")
-    state |= {"alternatives_": {}, "uneven_": [], "methods_": "", "_format_version": FORMAT_VERSION}
+    state |= {"alternatives_": {}, "uneven_": [], "methods_": ""}
     state |= {"_classes": classes, "_ratio": None if classes is None else "odds_ratio"}
     state |= {"_unselected": None, "_steps": {}, "_site_terms": [], "_sites": "the sites"}
     if version == 4:

@@ -25,6 +25,7 @@ from ..model._search import SHORTLIST
 from ..model._twins import Leak, Twin
 from ..model.families import Family
 from ..model.problem import Problem
+from ._settings import runs_tests
 
 # %% ../../nbs/selection/wording.ipynb #c80e22c6
 def _columns(count: int, kind: str = "") -> str:
@@ -42,7 +43,7 @@ def _effect_evidence(effect: float, p_value: float, level: float, threshold: flo
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
         return f"{shown} (the test asks for p under {level:.2g})"
-    if threshold != "auto":
+    if not isinstance(threshold, str):
         return f"effect of size {abs(effect):.2g}; the threshold is {threshold:g}"
     return f"lasso effect of size {abs(effect):.2g}" if effect else "the lasso set it to zero"
 
@@ -93,8 +94,11 @@ def evidence(
     fields = verdicts[["effect", "p_value", "round", "verdict", "bound", "doubtful"]]
     for j, effect, p_value, number, verdict, bound, doubtful in fields.itertuples():
         if number:
-            parts[j] = [_effect_evidence(effect, p_value, level, threshold)]
-            if verdict == "weak" and bound > 5:
+            untested = verdict == "helpful" and np.isnan(p_value)
+            parts[j] = [] if untested else [_effect_evidence(effect, p_value, level, threshold)]
+            if verdict == "helpful":
+                parts[j].append("with the other helpful columns, it improves held-out prediction")
+            elif verdict == "weak" and bound > 5:
                 parts[j].append("a term of it is too rare, or too like another, to be bounded")
             elif verdict == "weak" and np.isfinite(bound):
                 parts[j].append(_size(bound, family, "could still be up to"))
@@ -104,7 +108,9 @@ def evidence(
                 parts[j].append(
                     f"once corrected, {_size(verdicts['left'][j], family, 'is under')} per SD"
                 )
-            parts[j] += ["among the weakest of its round"] * int(number < last)
+            parts[j] += ["among the weakest of its round"] * int(
+                number < last and verdict != "helpful"
+            )
         elif doubtful:
             parts[j] = []
     for j, words in related:
@@ -156,33 +162,32 @@ def checks_note(findings: list[Findings], verdicts: pd.Series, sites: str) -> st
     )
 
 # %% ../../nbs/selection/wording.ipynb #dd416965
-_SETS = "Each kept column stands for itself and any alternatives that the data cannot tell from it."
+_SETS = "Each {} column stands for itself and any alternatives that the data cannot tell from it."
 
 
-def guarantee(settings: Mapping[str, Any], n_columns: int) -> str:
-    if not settings["penalty"] == settings["threshold"] == "auto":
+def guarantee(settings: Mapping[str, Any], n_columns: int, n_helpful: int) -> str:
+    sets = _SETS.format("shown" if n_helpful else "kept")
+    if not runs_tests(settings):
         promise = (
             "Columns were kept by the size of their effects, with no promise about false ones."
         )
     elif settings["fdr"]:
         promise = (
-            f"{_SETS} On average, at most {100 * settings['fdr']:g}% of these sets hold no column "
+            f"{sets} On average, at most {100 * settings['fdr']:g}% of these sets hold no column "
             "that matters."
         )
     else:
-        promise = f"{_SETS} In about 95% of samples, every such set holds a column that matters."
+        promise = f"{sets} In about 95% of samples, every such set holds a column that matters."
+    if n_helpful:
+        promise += f" That does not cover the {_columns(n_helpful, 'helpful ')}."
     return promise + (
         f" Pairs were sought only among the {SHORTLIST} of {n_columns:,} columns that "
         "predict best alone."
     ) * bool(settings["pairs"] and n_columns > SHORTLIST)
 
 
-def weights_note(used: bool, changed: pd.Index | None) -> str:
-    if changed is None:
-        return f"Balancing weights were {'used, as the settings ask' if used else 'not used'}."
-    if used:
-        return f"Balancing weights were used, because they change the effect of {some(changed)}."
-    return "Balancing weights were not used, because they would not change which columns are kept."
+def weights_note(used: bool) -> str:
+    return f"Balancing weights were {'used, as the settings ask' if used else 'not used'}."
 
 
 _LEAK_SIGNS = {
@@ -254,8 +259,8 @@ def uneven(names: Iterable[Any]) -> str:
 
 def nothing_kept(any_usable: bool) -> str:
     return (
-        "No column was selected: none has an effect above the threshold. To keep weaker "
-        "ones, use penalty='cv', lower penalty or threshold, or set min_features."
+        "No column was selected: none passed the threshold. To keep the strongest anyway, set "
+        "min_features."
         if any_usable
         else "No column was selected: none is usable as a feature. summary() says why."
     )

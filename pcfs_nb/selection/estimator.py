@@ -30,6 +30,7 @@ _PUBLISHED: dict[str, Any] = {
     "curves": False,
     "pairs": False,
     "balancing": "moments",
+    "multiclass": "one_against_rest",
     "step": 0.1,
     "n_layers": 2,
     "n_steps": 400,
@@ -148,13 +149,15 @@ class PCFS(_Fitting):
     penalty : "auto", "cv" or float
         The L1 strength (λ5). "auto" follows the noise level. "cv" cross-validates it, along
         with a ridge term, to keep whatever predicts; the screen still runs unless it is turned off.
-    threshold : "auto" or float
-        The smallest effect kept (δ). "auto" keeps significant effects (5% over all columns) when
-        `penalty` is "auto", and otherwise every effect that is not zero. For a continuous outcome,
-        a number here or in `penalty` is in standard deviations of the label.
+    threshold : "auto", "significant" or float
+        "significant" keeps the columns that are shown to matter, by tests at 5% over all columns.
+        "auto" keeps those, and then the fewest others that hold the gain in held-out prediction;
+        with another `penalty`, it keeps every effect that is not zero. A number is the smallest
+        effect kept (δ). For a continuous outcome, a number here or in `penalty` is in standard
+        deviations of the label.
     fdr : float, optional
         Keep columns at this false discovery rate, such as 0.1, in place of the 5% chance of keeping
-        any false one. It finds more.
+        any false one. It shows more, and adds no helpful columns.
     curves, pairs : bool
         Look for numeric columns that act through a curve, and for columns that act together. All
         pairs are tried among 100 columns; in a wider table, among the 100 that predict best alone.
@@ -179,9 +182,8 @@ class PCFS(_Fitting):
         columns; it defaults to half of them, and at most 16.
     weight_decay, label_weight : float
         The autoencoder's λ1 and λ2.
-    balancing : "auto", "moments", None or callable
-        "moments" always weights the rows, and None never does. "auto" weights them only if that
-        changes which columns are kept. A callable always weights them, and replaces the squared
+    balancing : None, "moments" or callable
+        "moments" weights the rows as the paper does. A callable does too, and replaces the squared
         distance: it gets the treated and control groups' moments, a row for each column, and
         returns a torch scalar. No other setting turns the weights on.
     moment : {1, 2, 4}
@@ -193,6 +195,8 @@ class PCFS(_Fitting):
         all rows together, which is slow on large tables.
     loss_reduction : {"mean", "sum"}
         Whether a numeric `penalty` is set against the mean or the sum of the rows' losses.
+    multiclass : {"softmax", "one_against_rest"}
+        How the lasso takes three or more classes. Under a correction it is always a softmax.
     max_iter : int
         The most solver steps, for the weights and for the lasso.
     memory_budget : int or str, optional
@@ -211,11 +215,17 @@ class PCFS(_Fitting):
     effects_ : ndarray of shape (n_features_in_,)
         The change in the log-odds, or in a continuous outcome, from 0 to 1 or over two standard
         deviations; 0 for a dropped column. It has no sign for a categorical column, or with more
-        than two classes.
+        than two classes. A helpful column's is shrunk by a ridge.
+    helpful_ : list
+        The columns that are kept only because they help to predict, strongest first.
+    helpful_gain_ : float
+        What they add to the held-out share of the deviance that is explained.
+    helpful_note_ : str
+        A line on them and their gain; "" if there are none.
     curves_, pairs_ : list
         The kept columns that act through a curve, and the tuples of two that act together.
     alternatives_ : dict
-        For each kept column, a list of the dropped ones that the data cannot tell from it.
+        For each shown column, a list of the others that the data cannot tell from it.
     uneven_ : list
         With grades, the kept columns whose odds ratio differs between the steps of the scale.
     twins_ : dict
@@ -223,11 +233,11 @@ class PCFS(_Fitting):
     leaks_ : list
         The columns that all but give the label away.
     guarantee_ : str
-        What the tests promise about false columns.
+        What the tests promise about false columns. It does not cover the helpful ones.
     methods_ : str
         A paragraph for a paper's methods section.
     weights_used_ : bool
-        Whether the columns were judged with learned weights. `weights_note_` says why.
+        Whether the columns were judged with learned weights. `weights_note_` says so in words.
     ranking_ : ndarray of shape (n_features_in_,)
         1 for the selected columns, then 2, 3, ... from the nearest miss.
     sample_weight_ : ndarray of shape (n_rows,)
@@ -259,7 +269,7 @@ class PCFS(_Fitting):
     reference_class: Any = None
     reference: Mapping[Any, Any] | None = None
     penalty: float | Literal["auto", "cv"] = "auto"
-    threshold: float | Literal["auto"] = "auto"
+    threshold: float | Literal["auto", "significant"] = "auto"
     fdr: float | None = None
     curves: bool = True
     pairs: bool = True
@@ -275,11 +285,12 @@ class PCFS(_Fitting):
     n_steps: int = 40
     weight_decay: float = 1e-4
     label_weight: float = 10.0
-    balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "auto"
+    balancing: str | Callable[[Tensor, Tensor], Tensor] | None = None
     moment: int = 1
     weight_sum_penalty: float = 1e-4
     weight_variance_penalty: float | Literal["auto"] = "auto"
     loss_reduction: Literal["mean", "sum"] = "mean"
+    multiclass: Literal["softmax", "one_against_rest"] = "softmax"
     max_iter: int = 2000
     memory_budget: int | str | None = None
     device: Device = "auto"

@@ -103,7 +103,7 @@ def progressive_selection(
     *,
     weigh: Callable[[Problem], Balance] | None = None,
     penalty: float | Literal["auto", "cv"] = "auto",
-    threshold: float | Literal["auto"] = "auto",
+    threshold: float | Literal["auto", "significant"] = "auto",
     level: float | None = None,
     step_up: bool = False,
     n_rounds: int = 3,
@@ -115,7 +115,7 @@ def progressive_selection(
     progress: bool = False,
     random_state: RandomState = None,
 ) -> list[Round]:
-    """Run the rounds of PCFS, without the bias checks.
+    """Run the rounds of PCFS, without the bias checks and the search for helpful columns.
 
     Parameters
     ----------
@@ -123,7 +123,7 @@ def progressive_selection(
         From `make_problem`.
     weigh : callable, optional
         Gets the problem with the columns that are left, and returns a `Balance`. By default, the
-        autoencoder and moment balancing as `PCFS()` runs them.
+        autoencoder and the weights of `PCFS(balancing="moments")`.
     penalty, threshold, n_rounds, step, min_features, max_features, max_iter, progress
         As for `PCFS`. A numeric `penalty` is set against the mean loss.
     level : float, optional
@@ -141,6 +141,7 @@ def progressive_selection(
     if not isinstance(problem, Problem):
         raise InputError(f"problem is a {type(problem).__name__}. Pass make_problem(X, y).")
     check_settings({"penalty": penalty, "threshold": threshold, "n_rounds": n_rounds, "step": step})
+    threshold = "auto" if threshold == "significant" else threshold
     rng, columns, ridge = numpy_rng(random_state), problem.columns, 0.0
     weigh, level = weigh or Weigher(rng=rng), level or LEVEL / max(len(columns), 1)
     rounds, test = [], penalty == threshold == "auto"

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -104,6 +104,7 @@ class _Predictor(_Applied):
 
     task: str | Family = "auto"
     kept_only: bool = False
+    threshold: float | Literal["auto", "significant"] = "auto"
     curves: bool = True
     pairs: bool = True
     screen: bool | Callable[[Problem], Findings] | Sequence[Callable[[Problem], Findings]] = True
@@ -137,8 +138,7 @@ class _Predictor(_Applied):
                 f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
                 "or the other predictor."
             )
-        # Balancing weights can only change which columns are kept.
-        selector = PCFS(balancing="auto" if self.kept_only else None, **settings)
+        selector = PCFS(**settings)
         rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
         study = selector._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
         model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
@@ -151,7 +151,14 @@ class _Predictor(_Applied):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Format 1 had no shapes, and format 2 no choice of columns.
         super().__setstate__(
-            {"curves": False, "pairs": False, "kept_only": False, "task": "auto"} | state
+            {
+                "curves": False,
+                "pairs": False,
+                "kept_only": False,
+                "task": "auto",
+                "threshold": "auto",
+            }
+            | state
         )
 
 # %% ../../nbs/selection/predictors.ipynb #3325d767
@@ -164,7 +171,7 @@ class PCFSClassifier(ClassifierMixin, _Predictor):
         "auto" takes an ordered Categorical as grades, and anything else as classes.
     kept_only : bool
         Use only the columns that the selector keeps. `compare` shows what that costs.
-    curves, pairs, screen, always_keep, memory_budget, device, random_state
+    threshold, curves, pairs, screen, always_keep, memory_budget, device, random_state
         As for `PCFS`. `always_keep` keeps a column that is found to be biased.
 
     Attributes
@@ -203,7 +210,7 @@ class PCFSRegressor(RegressorMixin, _Predictor):
         "auto" is a count if an exposure is given.
     kept_only : bool
         Use only the columns that the selector keeps. `compare` shows what that costs.
-    curves, pairs, screen, always_keep, memory_budget, device, random_state
+    threshold, curves, pairs, screen, always_keep, memory_budget, device, random_state
         As for `PCFS`. `always_keep` keeps a column that is found to be biased.
 
     Attributes
