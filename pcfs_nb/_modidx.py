@@ -548,6 +548,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'pcfs_nb/selection/balancing.py'),
                                              'pcfs_nb.selection.balancing._solve': ( 'selection/balancing.html#_solve',
                                                                                      'pcfs_nb/selection/balancing.py'),
+                                             'pcfs_nb.selection.balancing._solve_automatic': ( 'selection/balancing.html#_solve_automatic',
+                                                                                               'pcfs_nb/selection/balancing.py'),
                                              'pcfs_nb.selection.balancing.balance_weights': ( 'selection/balancing.html#balance_weights',
                                                                                               'pcfs_nb/selection/balancing.py')},
             'pcfs_nb.selection.corrected': { 'pcfs_nb.selection.corrected.Corrected': ( 'selection/corrected.html#corrected',

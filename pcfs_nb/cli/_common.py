@@ -6,7 +6,7 @@
 __all__ = ['table_name', 'result_name', 'File', 'Target', 'Ignore', 'WeightColumn', 'GroupColumn', 'Task', 'AsJson', 'Out',
            'Report', 'Seed', 'Device', 'Jobs', 'Verbose', 'Quiet', 'Reading', 'grouped_flags', 'show', 'say',
            'show_progress', 'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'load_xy',
-           'set_aside', 'check_jobs']
+           'set_aside', 'word_or_number', 'check_jobs']
 
 # %% ../../nbs/cli/common.ipynb #036c1b9a
 import functools
@@ -351,6 +351,14 @@ def set_aside(X: DataFrame, y: Series, **roles: str | None) -> tuple[DataFrame, 
     return X.drop(columns=list(set(names.values()))), {
         role: X[name] for role, name in names.items()
     }
+
+
+def word_or_number(text: str | None, flag: str, *words: str) -> str | float | None:
+    try:
+        return text if text is None or text in words else float(text)
+    except ValueError:
+        choices = " or ".join(filter(None, [", ".join(words), "a number"]))
+        raise typer.BadParameter(f"use {choices}.", param_hint=flag) from None
 
 
 def check_jobs(jobs: int) -> None:

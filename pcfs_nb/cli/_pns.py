@@ -214,12 +214,11 @@ class _Ranking:
         int | None, Option("--k", "-k", min=1, metavar="N", help="Keep the N best columns.")
     ] = None
     threshold: Annotated[
-        float | None,
+        str | None,
         Option(
-            min=0,
-            max=1,
-            metavar="X",
-            help="Keep the scores of X or more; with --model, the chance that counts.",
+            metavar="significant|X",
+            help="Keep only significant columns, or the scores of X or more. With --model, X is "
+            "the chance that counts.",
         ),
     ] = None
     alpha: Annotated[
@@ -244,6 +243,8 @@ def _refuse(flags: dict[str, Any], reason: str) -> None:
 
 def _settings(asked: _Question, flags: _Ranking, **roles: str | None) -> dict[str, Any]:
     ranking = vars(flags) | {"measure": flags.measure and flags.measure.value}
+    words = () if asked.model else ("auto", "significant")
+    ranking["threshold"] = common.word_or_number(flags.threshold, "--threshold", *words)
     stating = {"adjust_for": asked.adjust_for, "confidence": asked.confidence}
     if asked.model:
         unused = {"threshold": None, "adjust_for": asked.adjust_for, "no_adjust": asked.no_adjust}

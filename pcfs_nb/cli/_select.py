@@ -12,7 +12,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from . import _common as common
 from ._design import Design, load_inputs, references
@@ -39,13 +39,6 @@ class _Representation(StrEnum):
     AUTOENCODER = "autoencoder"
     PCA = "pca"
     RAW = "raw"
-
-
-def _word_or_number(text: str | None, flag: str, *words: str) -> str | float | None:
-    try:
-        return text if text is None or text in words else float(text)
-    except ValueError:
-        raise BadParameter(f"use {', '.join(words)} or a number.", param_hint=flag) from None
 
 # %% ../../nbs/cli/select.ipynb #a40123d4
 @dataclass(frozen=True)
@@ -105,8 +98,10 @@ class _Settings:
     def given(self) -> dict[str, Any]:
         plain = {k: v.value if isinstance(v, StrEnum) else v for k, v in vars(self).items()}
         return plain | {
-            "penalty": _word_or_number(self.penalty, "--penalty", "auto", "cv"),
-            "threshold": _word_or_number(self.threshold, "--threshold", "auto", "significant"),
+            "penalty": common.word_or_number(self.penalty, "--penalty", "auto", "cv"),
+            "threshold": common.word_or_number(
+                self.threshold, "--threshold", "auto", "significant"
+            ),
         }
 
 

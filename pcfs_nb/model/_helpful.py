@@ -20,7 +20,7 @@ from ..data._shapes import Shape
 from ._agreement import agreement_p_value
 from ._covariance import to_host
 from ._effects import column_sizes
-from ._newton import ridge_solver, sorted_folds
+from ._newton import descent_solver, ridge_solver, sorted_folds
 from ._penalised import N_FOLDS, Fit, Solver, best_strength, scores_of, split_weights
 from ._sample import some_rows
 from .problem import _ENOUGH_ROWS, Problem
@@ -58,6 +58,7 @@ def _folds(problem: Problem, sites: np.ndarray | None) -> np.ndarray:
 _FIXED_SPREAD = 2.5  # Gelman et al. (2008), for terms that are flags or span two SDs
 _SPREADS = 0.05 * 2.0 ** np.arange(8)
 _TOLERANCE = 0.01  # in squared standard errors; a rougher fit's error passes for a gain
+_NEWTON_PARAMETERS = 150  # Beyond these, gradient steps reach such a fit sooner.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,10 @@ class _Ridge:
 
     def solver(self, training: Problem) -> Solver:
         """From the candidates' prior spread, to a fit that can predict every row."""
-        solve = ridge_solver(training, tolerance=_TOLERANCE)
+        if training.x.n_columns * training.family.n_scores > _NEWTON_PARAMETERS:
+            solve = descent_solver(training, tolerance=1e-3)
+        else:
+            solve = ridge_solver(training, tolerance=_TOLERANCE)
         is_fixed = np.isin(training.owner, [*self.fixed, self.site_column])
 
         def fit(spread: float, start: Fit | None) -> Fit:
@@ -118,7 +122,7 @@ class _Ridge:
             yield training, fit
 
 # %% ../../nbs/model/helpful.ipynb #e5b50445
-_HELD_SHARE = 0.99
+_HELD_SHARE = 0.97
 _STEP = 0.3  # The paper drops a tenth a round, which takes three times as many fits.
 
 
@@ -233,7 +237,7 @@ def find_helpful(
         return Helpful.none()
 
     folds, most = _folds(problem, sites), most or len(candidates)
-    _, spread = best_strength(ridge.problem, folds, _SPREADS, ridge.solver)
+    _, spread = best_strength(ridge.problem, folds, _SPREADS, ridge.solver, patience=1)
     sizes = _round_sizes(len(candidates), most)
     gains = _held_out_gains(ridge, folds, spread, sizes, most)
     if gains.max() <= 0 or not (size := gains.index[gains >= _HELD_SHARE * gains.max()].min()):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_PARAMETERS', 'ROUGH', 'newton', 'Regression', 'regress', 'fits_plainly', 'as_classes', 'PlainFit', 'plain_fit',
-           'plain_effects', 'ridge_solver', 'sorted_folds', 'cross_validated_ridge']
+           'plain_effects', 'descent_solver', 'ridge_solver', 'sorted_folds', 'cross_validated_ridge']
 
 # %% ../../nbs/model/newton.ipynb #0eb79a93
 from collections.abc import Callable
@@ -259,6 +259,19 @@ def plain_effects(problem: Problem, *, textbook: bool = False) -> Effects:
 ROUGH = 1.0
 
 
+def descent_solver(
+    problem: Problem, relative: np.ndarray | float = 1.0, *, tolerance: float = 1e-4
+) -> Solver:
+    """As `ridge_solver`, by gradient steps, until no gradient is above `tolerance`."""
+    loss = Loss(problem)
+
+    def solve(strength: np.ndarray | float, start: Fit | None) -> Fit:
+        ridge = loss.mean.new_tensor(strength * relative).reshape(-1, 1)
+        return loss.solve(0.0, start, ridge=ridge, tolerance=tolerance, max_iter=2000)
+
+    return solve
+
+
 def ridge_solver(
     problem: Problem, relative: np.ndarray | float = 1.0, *, tolerance: float | None = None
 ) -> Solver:
@@ -269,13 +282,7 @@ def ridge_solver(
     """
     n_scores = problem.family.n_scores
     if (problem.x.n_columns + 1) * n_scores > MAX_PARAMETERS:
-        loss = Loss(problem)
-
-        def descend(strength: np.ndarray | float, start: Fit | None) -> Fit:
-            ridge = loss.mean.new_tensor(strength * relative).reshape(-1, 1)
-            return loss.solve(0.0, start, ridge=ridge, max_iter=2000)
-
-        return descend
+        return descent_solver(problem, relative)
     design, kept = Design(problem), _Slopes()
     units = problem.size * relative / design.spread**2
     tolerance = tolerance or design.tolerance * (1e-7 if design.precise else 1)

@@ -216,8 +216,12 @@ def best_strength(
     folds: np.ndarray,
     strengths: Iterable[float],
     solver: Callable[[Problem], Solver],
+    patience: int = 2,
 ) -> tuple[float, float]:
-    """The lowest held-out loss and its strength. `solver(problem)(strength, start)` is a fit."""
+    """The lowest held-out loss and its strength. `solver(problem)(strength, start)` is a fit.
+
+    The walk stops once `patience` strengths in a row have done no better.
+    """
     trainings, held_out = zip(*split_weights(problem, folds), strict=True)
     solvers = [solver(training) for training in trainings]
     fits: list[Fit | None] = [None] * len(solvers)
@@ -229,7 +233,7 @@ def best_strength(
             losses = problem.family.loss(scores_of(problem, fit), problem.y)
             score += float(losses @ held)
         tried.append((score, strength))
-        if min(tried) not in tried[-2:]:
+        if min(tried) not in tried[-patience:]:
             break
     return min(tried)
 

@@ -40,6 +40,9 @@ def _moments(means: Tensor, moment: int, size: int) -> Tensor:
     return fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4
 
 # %% ../../nbs/selection/balancing.ipynb #3f5c8107
+_LEAST_SHARE = 0.5  # of a group's weight, under which losing more does not move its mean further
+
+
 class _Imbalance:
     def __init__(
         self,
@@ -68,7 +71,8 @@ class _Imbalance:
     def _means(self, sums: Tensor) -> Tensor:
         weight, total = sums[..., :1], sums[..., 1:]
         if self.scale_free:
-            return self.unweighted + (total - weight * self.unweighted) / self.sizes
+            floor = torch.maximum(weight, _LEAST_SHARE * self.sizes)
+            return self.unweighted + (total - weight * self.unweighted) / floor
         return total / weight.clamp(min=1e-3)
 
     def slopes(self, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,6 +131,21 @@ def _solve(
         max_iter=max_iter,
     )
     return solution._replace(point=solution.point**2 / (solution.point**2).mean())
+
+
+_FIRST_PRICE, _LEAST_EFFECTIVE = 0.02, 0.25
+
+
+def _solve_automatic(
+    imbalance: _Imbalance, before: float, sum_penalty: float, tolerance: float, max_iter: int
+) -> tuple[Solution, float]:
+    """The weights, and the λ4 that gave them. `before` is the imbalance of equal weights."""
+    penalty = _FIRST_PRICE * before / len(imbalance.unchanged)
+    while True:
+        solution = _solve(imbalance, sum_penalty, penalty, tolerance, max_iter)
+        if 1 / solution.point.square().mean() >= _LEAST_EFFECTIVE:
+            return solution, penalty
+        penalty *= 3
 
 # %% ../../nbs/selection/balancing.ipynb #843d8d8e
 _SAMPLE_ROWS = 10_000  # which measure a difference of means to 0.02 standard deviations
@@ -207,8 +226,8 @@ def balance_weights(
     weight_sum_penalty : float
         λ3.
     weight_variance_penalty : float or "auto"
-        λ4. "auto" is the imbalance of equal weights, divided by the number of rows,
-        with the group means linearised and each column counted by the size of its groups.
+        λ4. "auto" is a fiftieth of the imbalance of equal weights, divided by the number of rows,
+        or as much more as leaves a quarter of the effective sample.
     groups : array of shape (n_columns,), optional
         Equal values mark the indicators of one categorical column.
     max_iter : int
@@ -250,9 +269,15 @@ def balance_weights(
         )
     if min(before) < 1e-10:  # nothing to balance but rounding
         return Balance(problem.weights, before[-1], before[-1], True)
-    penalty = before[0] / fitted.groups.x.n_rows if auto else float(weight_variance_penalty)
-    tolerance = 1e-3 if check is not fitted else 2e-2 if auto else 5e-3
-    weights, _, converged = _solve(fitted, weight_sum_penalty, penalty, tolerance, max_iter)
+    if auto:
+        tolerance = 2e-2 if check is fitted else 1e-3
+        solution, penalty = _solve_automatic(
+            fitted, before[0], weight_sum_penalty, tolerance, max_iter
+        )
+    else:
+        penalty = float(weight_variance_penalty)
+        solution = _solve(fitted, weight_sum_penalty, penalty, 5e-3, max_iter)
+    weights, _, converged = solution
     if check is not fitted:
         weights = _extend(fitted, weights, penalty, check, problem)
     total = (

@@ -191,8 +191,8 @@ class PCFS(_Fitting):
     weight_sum_penalty : float
         λ3.
     weight_variance_penalty : "auto" or float
-        λ4. "auto" keeps four fifths of the effective sample. A number gives Eq. 6 as printed, over
-        all rows together, which is slow on large tables.
+        λ4. "auto" suits any size, and keeps a quarter of the effective sample or more. A number
+        gives Eq. 6 as printed, over all rows together, which is slow on large tables.
     loss_reduction : {"mean", "sum"}
         Whether a numeric `penalty` is set against the mean or the sum of the rows' losses.
     multiclass : {"softmax", "one_against_rest"}
@@ -282,7 +282,7 @@ class PCFS(_Fitting):
     representation: str | Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]] = "autoencoder"
     n_layers: int = 2
     hidden_size: float | None = None
-    n_steps: int = 40
+    n_steps: int = 200
     weight_decay: float = 1e-4
     label_weight: float = 10.0
     balancing: str | Callable[[Tensor, Tensor], Tensor] | None = None
