@@ -130,7 +130,6 @@ def score_order(name: str) -> Job:
         table[numbers.columns] = numbers * rng.lognormal(0, 2, numbers.shape[1])
         selector = PCFS(task=task, random_state=seed).fit(table, np.asarray(y)[order])
         answers.add(frozenset(selector.get_feature_names_out()))
-        weighted += selector.weights_used_
     return {"answers": len(answers), "columns": len(answers.pop()), "weighted": weighted}
 
 

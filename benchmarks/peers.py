@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import torch
 from boruta import BorutaPy
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_selection import f_classif, f_regression
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import StratifiedKFold
 from torch import Tensor, nn
@@ -47,10 +48,31 @@ def glum(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     return model.fit(np.asarray(X, dtype=float), y).coef_ != 0
 
 
-def boruta(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+def boruta(
+    X: np.ndarray, y: np.ndarray, seed: int, *, classes: bool = True, max_iter: int = 100
+) -> np.ndarray:
     """BorutaPy with the forest that its documentation recommends, on one core."""
-    forest = RandomForestClassifier(max_depth=5, class_weight="balanced")
-    return BorutaPy(forest, n_estimators="auto", random_state=seed).fit(X, y).support_
+    forest = RandomForestClassifier(class_weight="balanced") if classes else RandomForestRegressor()
+    forest.set_params(max_depth=5, max_features="sqrt")
+    search = BorutaPy(forest, n_estimators="auto", max_iter=max_iter, random_state=seed)
+    return search.fit(X, y).support_
+
+
+def mrmr(X: np.ndarray, y: np.ndarray, *, classes: bool) -> np.ndarray:
+    """The order of the columns under minimum redundancy and maximum relevance.
+
+    This is the FCQ form (Zhao, Anand and Wang, 2019): the next column has the highest F statistic
+    over its mean absolute correlation with those before it.
+    """
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # constant columns
+        relevance = np.nan_to_num((f_classif if classes else f_regression)(X, y)[0])
+        correlation = np.nan_to_num(np.abs(np.corrcoef(X.T)), nan=1).clip(1e-3)
+    order = [int(relevance.argmax())]
+    while len(order) < len(relevance):
+        scores = relevance / correlation[order].mean(0)
+        scores[order] = -np.inf
+        order.append(int(scores.argmax()))
+    return np.array(order)
 
 
 def transcription(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:

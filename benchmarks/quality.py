@@ -22,6 +22,7 @@ from pcfs_nb.data.benchmarks import load_amazon_review
 from pcfs_nb.data.reading import read_table, split_target
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.experiments.metrics import average_error, environment_errors
+from pcfs_nb.selection.screen import bias_screen
 
 SEEDS = range(5)
 WIDTHS = (20, 40, 60)
@@ -29,12 +30,15 @@ BIASES = ("many", "few", "diffuse", "correlated", "few, continuous")
 VARIATIONS = {
     "n = 2000": {},
     "n = 300": {"n_samples": 300},
+    "n = 500": {"n_samples": 500},
     "n = 20,000": {"n_samples": 20_000},
     "5% positives": {"class_shares": (0.95, 0.05)},
     "three classes": {"class_shares": (1 / 3, 1 / 3, 1 / 3)},
 }
 METHODS = {
-    "PCFS": lambda X, y, seed: PCFS(random_state=seed).fit(X, y).support_,
+    "weights alone": lambda X, y, seed: (
+        PCFS(screen=False, balancing="moments", random_state=seed).fit(X, y).support_
+    ),
     "paper": lambda X, y, seed: PCFS.paper("synthetic", random_state=seed).fit(X, y).support_,
     "lasso": peers.lasso,
     "Boruta": peers.boruta,
@@ -64,9 +68,15 @@ def error_of(support: tuple[bool, ...], **setting: Any) -> float:
 
 
 def score_synthetic(method: str, **setting: Any) -> Job:
-    sample = draw(**setting)
-    kept = METHODS[method](sample.X, sample.y, setting["seed"])
-    return {
+    sample, more = draw(**setting), {}
+    if method == "PCFS":
+        selector = PCFS().fit(sample.X, sample.y)
+        kept = selector.support_
+        shown = kept & ~selector.summary().index.isin(selector.helpful_)
+        more = {"error_if_significant": error_of(tuple(shown), **setting)}
+    else:
+        kept = METHODS[method](sample.X, sample.y, setting["seed"])
+    return more | {
         "error": error_of(tuple(kept), **setting),
         "oracle": error_of(tuple(sample.causes), **setting),
         "causes_kept": kept[sample.causes].mean(),
@@ -77,7 +87,7 @@ def score_synthetic(method: str, **setting: Any) -> Job:
 def score_noise(variation: str, p: int, seed: int) -> Job:
     """The columns of one sample against the labels of another."""
     X, y = draw(variation, "many", p, 0.15, seed).X, draw(variation, "many", p, 0.15, 1000 + seed).y
-    return {"n_selected": int(METHODS["PCFS"](X, y, seed).sum())}
+    return {"n_selected": int(PCFS().fit(X, y).support_.sum())}
 
 
 @cache
@@ -96,7 +106,7 @@ def score_planted(name: str, seed: int) -> Job:
         PCFS(random_state=seed).fit(columns[rows], y[rows]).summary()
         for columns in (X, X.assign(coin=coin))
     )
-    before = plain.index[plain["selected"]]
+    before = plain.index[plain["selected"] & (plain["verdict"] != "helpful")]
     return {
         "agreement": (coin == y)[rows].mean(),
         "coin_dropped": not planted["selected"]["coin"],
@@ -105,12 +115,15 @@ def score_planted(name: str, seed: int) -> Job:
     }
 
 
-def score_amazon(domain: str) -> Job:
-    X, y = load_amazon_review(domain)
-    reasons = PCFS(random_state=0).fit(X, y).summary()["reason"]
-    return {"n_columns": len(reasons), "n_screened": int((reasons == "tied to the label").sum())}
+def score_amazon(domain: str, binary: bool, seed: int) -> Job:
+    """The one-table check on a random two-thirds of the reviews."""
+    X, y = load_amazon_review(domain, binary=binary)
+    rows = np.random.default_rng(seed).permutation(len(y))[:1333]
+    screen = bias_screen(X[rows], y[rows])
+    return {"abstained": bool(screen.abstained), "n_tied": int(screen.columns["tied"].sum())}
 
 
+DOMAINS = ("books", "dvd", "electronics", "kitchen")
 RATES = (0.15, 0.25, 0.85)
 MAIN, *OTHERS = VARIATIONS
 STUDIES: dict[str, Study] = {
@@ -123,7 +136,8 @@ STUDIES: dict[str, Study] = {
         ]
         + list(
             grid(method=["Boruta"], variation=[MAIN], p=[20], seed=range(3), bias=BIASES, r=[0.15])
-        ),
+        )
+        + [job for job in synthetic_jobs("weights alone", MAIN, RATES) if job["bias"] == "many"],
     ),
     "variations": (
         score_synthetic,
@@ -137,7 +151,7 @@ STUDIES: dict[str, Study] = {
         ],
     ),
     "planted": (score_planted, list(grid(name=TABLES, seed=range(10)))),
-    "amazon": (score_amazon, list(grid(domain=["books", "dvd", "electronics", "kitchen"]))),
+    "amazon": (score_amazon, list(grid(domain=DOMAINS, binary=[True, False], seed=range(10)))),
 }
 
 

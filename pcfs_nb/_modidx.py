@@ -538,6 +538,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'pcfs_nb/selection/balancing.py'),
                                              'pcfs_nb.selection.balancing._extend': ( 'selection/balancing.html#_extend',
                                                                                       'pcfs_nb/selection/balancing.py'),
+                                             'pcfs_nb.selection.balancing._fit_formula': ( 'selection/balancing.html#_fit_formula',
+                                                                                           'pcfs_nb/selection/balancing.py'),
                                              'pcfs_nb.selection.balancing._moments': ( 'selection/balancing.html#_moments',
                                                                                        'pcfs_nb/selection/balancing.py'),
                                              'pcfs_nb.selection.balancing._objective': ( 'selection/balancing.html#_objective',

@@ -156,7 +156,7 @@ def test_correlated_causes_are_seldom_convicted():
             1 - shared**2
         )
         y = X @ rng.uniform(0.4, 1, 6) + rng.logistic(size=2000) > 0
-        convicted += (PCFS(balancing=None).fit(X, y).summary().verdict == "tied").any()
+        convicted += (PCFS().fit(X, y).summary().verdict == "tied").any()
     assert convicted <= 2
 
 
@@ -250,7 +250,7 @@ def test_real_causes_in_real_tables_are_not_convicted(data_dir):
         (rows.drop(columns="income"), rows.income) for rows in (adult[:5000], adult[5000:10_000])
     ]
     for X, y in tables:
-        assert not PCFS(balancing=None).fit(X, y).summary().verdict.isin(CONVICTED).any()
+        assert not PCFS().fit(X, y).summary().verdict.isin(CONVICTED).any()
 
 
 @pytest.mark.parametrize("elsewhere", [0, 0.005, 1])

@@ -86,7 +86,7 @@ def test_several_classes_are_compared_with_the_first(study):
 def test_a_large_table_gives_the_same_in_blocks(study):
     X, _, latent, weights, clinic = study
     whole, blocks = (
-        PCFS(screen=False, balancing=None, memory_budget=budget)
+        PCFS(screen=False, memory_budget=budget)
         .fit(X, latent > 0, weights, groups=clinic)
         .coefficients()
         for budget in (None, "10.5MB")
@@ -98,7 +98,7 @@ def test_a_large_table_gives_the_same_in_blocks(study):
 
 def test_a_weak_column_says_how_large_its_effect_could_be(study):
     X, design, latent, *_ = study
-    evidence = PCFS(screen=False, balancing=None).fit(X, 40 * latent).summary().evidence["noise"]
+    evidence = PCFS(screen=False).fit(X, 40 * latent).summary().evidence["noise"]
     fit = sm.OLS(40 * latent, sm.add_constant(design.assign(noise=X.noise))).fit()
     expected = 2 * X.noise.std() * fit.conf_int().loc["noise"].abs().max()
     assert float(evidence.split("up to ")[1]) == pytest.approx(expected, rel=0.05)
@@ -124,7 +124,7 @@ def test_few_events_are_warned_of_and_the_winners_curse_is_reduced():
         X = rng.random((400, 4)) < 0.3
         y = -3.25 + np.log(2.5) * X[:, 0] + rng.logistic(size=400) > 0
         with pytest.warns(PCFSWarning, match="Few events"):
-            selector = PCFS(balancing=None, random_state=0).fit(X, y)
+            selector = PCFS(random_state=0).fit(X, y)
         if selector.support_[0]:
             plain.append(selector.coefficients(shrink=False).odds_ratio[0])
             shrunk.append(selector.coefficients().odds_ratio[0])

@@ -185,23 +185,8 @@ def test_order_units_and_seed_leave_the_selection_alone():
     assert len(answers) == 1 and len(answers.pop()) > 1
 
 
-def test_weights_are_used_only_if_they_change_the_answer_and_give_one_answer():
-    rng = np.random.default_rng(0)
-    X = rng.random((6000, 5)) < 0.5
-    X[:, 3] = X[:, :3].all(1) ^ (rng.random(6000) < 0.1)
-    y = 4 * X[:, :3].all(1) + X[:, 4] + rng.logistic(size=6000) > 1.5
-    first = PCFS(pairs=False, screen=False, random_state=0).fit(X, y)
-    second = PCFS(pairs=False, screen=False, random_state=1).fit(X[::-1, ::-1], y[::-1])
-    unweighted = PCFS(pairs=False, screen=False, balancing=None).fit(X, y)
-    assert first.weights_used_ == (first.support_ != unweighted.support_).any()
-    np.testing.assert_allclose(first.sample_weight_, second.sample_weight_[::-1], atol=0.02)
-    right = PCFS(screen=False).fit(X, X.sum(1) + rng.logistic(size=6000) > 2)
-    assert not right.weights_used_ and (right.sample_weight_ == 1).all()
-    assert PCFS(balancing="moments").fit(X, y).weights_used_
-
-
 @pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
-@pytest.mark.parametrize("settings", [{"n_steps": 41}, {"balancing": None}, {"moment": 2}])
+@pytest.mark.parametrize("settings", [{"n_steps": 41}, {"moment": 2}])
 def test_weights_that_go_unused_change_nothing(settings):
     X, y = load_breast_cancer(return_X_y=True)
     default, other = PCFS().fit(X, y), PCFS(**settings).fit(X, y)
@@ -212,7 +197,7 @@ def test_weights_that_go_unused_change_nothing(settings):
 def test_fdr_finds_more_and_states_its_promise():
     X, rng = table(500, 40)
     y = 0.16 * X.iloc[:, :20].sum(axis=1) + rng.normal(size=500)
-    strict, loose = PCFS().fit(X, y), PCFS(fdr=0.1).fit(X, y)
+    strict, loose = PCFS(threshold="significant").fit(X, y), PCFS(fdr=0.1).fit(X, y)
     assert kept(strict) < kept(loose) and loose.support_[20:].sum() <= 0.15 * loose.support_.sum()
     assert "5%" in strict.guarantee_ and "10%" in loose.guarantee_
 

@@ -256,11 +256,12 @@ def test_always_keep_overrides_the_screen_and_the_column_kinds(sample):
     )
 
 
-def test_cv_keeps_weak_predictors_that_the_default_does_not():
+def test_cv_keeps_weak_predictors_that_the_tests_do_not():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 40))
     y = 0.2 * X[:, :30].sum(axis=1) + rng.logistic(size=600) > 0
-    strict, wide = (PCFS(penalty=p, random_state=0).fit(X, y).support_ for p in ("auto", "cv"))
+    strict = PCFS(threshold="significant").fit(X, y).support_
+    wide = PCFS(penalty="cv", random_state=0).fit(X, y).support_
     assert strict[:30].sum() < 15 and wide[:30].sum() >= 25
 
 

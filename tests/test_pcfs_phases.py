@@ -8,6 +8,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pcfs_nb.core._devices import as_matrix
+from pcfs_nb import PCFS
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.model.families import Multinomial
 from pcfs_nb.model.problem import _as_problem
@@ -99,18 +100,47 @@ def test_default_weights_balance_alike_at_any_size(encoder, sample, n):
     X = sample.environment(0.15, n).X
     balance = balance_weights(X, encoder, device="cpu", random_state=0)
     x, w = torch.tensor(X).float(), balance.weights.double()
-    assert w.min() >= 0 and 0.79 < w.sum() ** 2 / (w @ w) / n < 0.95
-    assert literal_imbalance(x, encoder, w) < 0.5 * literal_imbalance(
+    assert w.min() >= 0 and 0.25 < w.sum() ** 2 / (w @ w) / n < 0.95
+    assert literal_imbalance(x, encoder, w) < 0.1 * literal_imbalance(
         x, encoder, torch.ones_like(w)
     )
 
 
-def test_weights_extended_from_a_sample_match_solving_on_all_rows(encoder, sample, monkeypatch):
-    X = sample.environment(0.15, 25_000).X
-    extended = balance_weights(X, encoder, device="cpu", random_state=0).weights
+def extended_and_whole(X, encoder, monkeypatch):
+    extended = balance_weights(X, encoder, device="cpu", random_state=0)
     monkeypatch.setattr("pcfs_nb.selection.balancing._SAMPLE_ROWS", 20_000)
-    whole = balance_weights(X, encoder, device="cpu").weights
-    assert (extended - whole).std() < 0.15 * whole.std()
+    return extended, balance_weights(X, encoder, device="cpu")
+
+
+def test_weights_extended_from_a_sample_match_solving_on_all_rows(encoder, sample, monkeypatch):
+    # At this price the minimum is sharp. At the default, many weights balance equally well.
+    monkeypatch.setattr("pcfs_nb.selection.balancing._FIRST_PRICE", 1.0)
+    extended, whole = extended_and_whole(sample.environment(0.15, 25_000).X, encoder, monkeypatch)
+    assert (extended.weights - whole.weights).std() < 0.15 * whole.weights.std()
+
+
+def test_weights_extended_from_a_sample_balance_the_other_rows(monkeypatch):
+    sample = make_biased_sample("many", random_state=0)
+    encoder = fit_autoencoder(sample.X, sample.y, device="cpu", random_state=0)
+    extended, whole = extended_and_whole(sample.environment(0.15, 25_000).X, encoder, monkeypatch)
+    assert extended.after < 2 * whole.after < 0.02 * whole.before
+
+
+def test_default_weights_keep_a_quarter_of_the_rows_among_near_copies():
+    rng = np.random.default_rng(0)
+    X = (rng.random((1000, 1)) < 0.5) ^ (rng.random((1000, 6)) < 0.02)
+    w = balance_weights(X, lambda rows: rows, device="cpu").weights
+    assert w.sum() ** 2 / (w @ w) >= 250
+
+
+def test_one_class_against_the_rest_is_a_lasso_for_each_class():
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 30)) < 0.5
+    y = (X[:, :4] * 2 + rng.gumbel(size=(400, 4))).argmax(1)
+    settings = {"balancing": None, "n_rounds": 1, "penalty": 6.0}
+    each = [PCFS.paper("real", **settings).fit(X, y == k).effects_ for k in range(4)]
+    together = PCFS.paper("real", **settings).fit(X, y).effects_
+    np.testing.assert_allclose(abs(together), np.abs(each).max(0), atol=0.01)
 
 
 def test_a_samples_own_noise_is_not_corrected_on_the_other_rows(encoder, sample):

@@ -24,7 +24,6 @@ from pcfs_nb.selection.screen import bias_screen
         ("correlated", {}, 0.02, 0.9, 0.1),
     ],
 )
-@pytest.mark.slow
 def test_defaults_match_the_oracle(bias, options, excess, causes, biased):
     rows = []
     for seed, p in enumerate((20, 40, 60)):
@@ -48,7 +47,6 @@ def test_published_algorithm_reaches_the_papers_error(p, limit):
 
 
 @pytest.mark.filterwarnings("ignore:No column was selected")
-@pytest.mark.slow
 def test_noise_label_selects_nothing():
     rng = np.random.default_rng(0)
     counts = [
@@ -143,3 +141,34 @@ def test_planted_coin_is_dropped_from_real_tables(data_dir, file, target, positi
 @pytest.mark.parametrize("domain", ["books", "dvd", "electronics", "kitchen"])
 def test_screen_leaves_review_words_alone(data_dir, domain):
     assert bias_screen(*load_amazon_review(domain)).columns.tied.mean() < 0.03
+
+
+@pytest.mark.parametrize("seed, n_words", [(0, 400), (3, 400), (3, 40)])
+def test_the_one_table_check_abstains_on_word_counts(data_dir, seed, n_words):
+    X, y = load_amazon_review("kitchen", binary=False)
+    rows = np.random.default_rng(seed).permutation(len(y))[:1333]
+    screen = bias_screen(X[rows, :n_words], y[rows])
+    assert "depend on each other" in screen.abstained
+    assert not screen.columns[["tied", "doubtful"]].any(axis=None)
+
+
+def test_the_one_table_check_abstains_on_weak_columns_with_common_topics():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        y, topics = rng.random(1500) < 0.5, rng.normal(size=(1500, 4))
+        X = topics @ rng.normal(0, 0.15, (4, 60)) + rng.normal(size=(1500, 60))
+        screen = bias_screen(X + np.outer(y, rng.normal(0, 0.25, 60)), y)
+        assert "depend on each other" in screen.abstained
+
+
+def test_the_papers_weights_alone_come_close_to_its_preset():
+    gaps = []
+    for seed in range(3):
+        sample = make_biased_sample("many", n_features=40, random_state=seed)
+        switch = PCFS(screen=False, balancing="moments", random_state=seed)
+        ours, preset = (
+            average_error(environment_errors(sample, each.fit(sample.X, sample.y).support_))
+            for each in (switch, PCFS.paper("synthetic", random_state=seed))
+        )
+        gaps.append(ours - preset)
+    assert np.mean(gaps) < 0.03

@@ -299,7 +299,7 @@ def test_breast_cancer_keeps_columns_that_predict_as_well_as_mutual_information_
         best = SelectKBest(partial(mutual_info_classif, random_state=0), k=k)
         theirs = make_pipeline(best, StandardScaler(), LogisticRegression()).fit(X[train], y[train])
         gains.append(ours.score(X[test], y[test]) - theirs.score(X[test], y[test]))
-        assert 1 <= k <= 8
+        assert 1 <= k - len(ours[0].helpful_) <= 8 and k <= 15
     assert np.mean(gains) > -0.01
 
 

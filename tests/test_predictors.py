@@ -62,7 +62,7 @@ def test_weak_columns_that_the_selector_drops_still_predict():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2400, 40))
     y = 0.1 * X.sum(axis=1) + rng.normal(size=2400)
-    model = PCFSRegressor(random_state=0).fit(X[:400], y[:400])
+    model = PCFSRegressor(threshold="significant", random_state=0).fit(X[:400], y[:400])
     assert model.selector_.support_.sum() < 10 and model.support_.all() and not model.warnings_
     assert model.score(X[400:], y[400:]) > 0.19
 

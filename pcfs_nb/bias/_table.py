@@ -286,7 +286,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
         "observed": -seen / np.hypot(1, seen),
         "expected": -size / np.hypot(1, size),
         "evidence": (size - seen) / noise.clip(1e-12),
-        "visibility": (np.abs(expected) / pair_errors * (tied < 0.5)).max(1),
+        "visibility": (np.abs(expected) / pair_errors * (tied <= _CONVICT)).max(1),
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
@@ -349,8 +349,7 @@ def _dependence(problem: Problem) -> float:
 
 def _premise_holds(rest: Problem, found: pd.DataFrame) -> bool:
     """`found` is the last pass, over the `rest` of the columns, which are not tied."""
-    causes = found[found["probability"] < 0.5]
-    return causes["visibility"].median() >= _VISIBLE_CAUSE or _dependence(rest) < _INDEPENDENT
+    return found["visibility"].median() >= _VISIBLE_CAUSE or _dependence(rest) < _INDEPENDENT
 
 # %% ../../nbs/bias/table.ipynb #0f438325
 _FIGURES = (

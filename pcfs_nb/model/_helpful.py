@@ -196,8 +196,8 @@ class Helpful(NamedTuple):
         subject = f"{count:,} columns that are" if count > 1 else "1 column that is"
         return (
             f"Kept as helpful: {subject} not shown to matter ({listed}). On held-out rows, "
-            f"{'they raise' if count > 1 else 'it raises'} the share of the label's deviance "
-            f"that is explained from {self.before:z.1%} to {self.after:z.1%}."
+            f"{'they add' if count > 1 else 'it adds'} {100 * self.gain:.1f} points to the share "
+            f"of the label's deviance that is explained, for {self.after:z.1%} in all."
         )
 
 

@@ -149,6 +149,20 @@ def _solve_automatic(
 
 # %% ../../nbs/selection/balancing.ipynb #843d8d8e
 _SAMPLE_ROWS = 10_000  # which measure a difference of means to 0.02 standard deviations
+_NO_WEIGHT = 0.01  # The solver nears a weight of zero without reaching it.
+
+
+def _fit_formula(groups: Groups, weights: Tensor, max_iter: int) -> Tensor:
+    """The table Λ for which max(0, 1 + g(Λ)) is nearest to these weights, by least squares."""
+
+    def squared_error(table: Tensor) -> tuple[Tensor, Tensor]:
+        formula = 1 + groups.pull_back(table)
+        errors = torch.where(weights > _NO_WEIGHT, formula - weights, formula.clamp(min=0))
+        return errors.square().mean() / 2, groups.sums(errors) / len(weights)
+
+    start = torch.zeros_like(groups.sums(weights))
+    limits = {"tolerance": 1e-6, "min_progress": 1e-2}
+    return minimize(squared_error, lambda table, _: table, start, max_iter=max_iter, **limits).point
 
 
 def _extend(
@@ -157,13 +171,13 @@ def _extend(
     variance_penalty: float,
     check: _Imbalance,
     problem: Problem,
+    max_iter: int,
 ) -> Tensor:
-    slopes, sample = fitted.slopes(weights)[1] / (2 * variance_penalty), fitted.groups
-    level = (weights + sample.pull_back(slopes)) @ weights / weights.sum()
-    largest = float(weights.max())
+    sample, largest = fitted.groups, float(weights.max())
+    table = _fit_formula(sample, weights, max_iter)
 
     def by_formula(groups: Groups, share: float) -> Tensor:
-        full = (level - groups.pull_back(slopes)).clamp(1e-6, largest)
+        full = (1 + groups.pull_back(table)).clamp(1e-6, largest)
         return 1 + share * (full / full.mean() - 1)
 
     def held_out_loss(share: float) -> float:
@@ -172,7 +186,7 @@ def _extend(
     share = min((0.0, 0.25, 0.5, 1.0), key=held_out_loss)
     if not share:
         return torch.ones_like(problem.weights)
-    return by_formula(Groups(problem, sample.encoder, sample.features, slopes.shape[-1]), share)
+    return by_formula(Groups(problem, sample.encoder, sample.features, table.shape[-1]), share)
 
 # %% ../../nbs/selection/balancing.ipynb #98e1152b
 def _restore_strata(weights: Tensor, problem: Problem) -> Tensor:
@@ -279,7 +293,7 @@ def balance_weights(
         solution = _solve(fitted, weight_sum_penalty, penalty, 5e-3, max_iter)
     weights, _, converged = solution
     if check is not fitted:
-        weights = _extend(fitted, weights, penalty, check, problem)
+        weights = _extend(fitted, weights, penalty, check, problem, max_iter)
     total = (
         problem.weighted(weights * problem.weights).weights
         if problem.surveyed or problem.counts is not None
