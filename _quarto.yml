@@ -68,6 +68,7 @@ website:
           - guide/bias.ipynb
           - guide/prediction.ipynb
           - guide/defaults.ipynb
+          - guide/keeping.ipynb
           - guide/performance.ipynb
           - guide/claims.ipynb
           - guide/filters.ipynb

@@ -78,7 +78,8 @@ def score_cause(cause: str, size: float, seed: int) -> Job:
     rest = rng.normal(size=(n_rows, (20 if count == 1 else 100) - count))
     logit = size * (effect - effect.mean()) / effect.std() + rest[:, :4] @ [1, -0.8, 0.6, 0.5]
     X, y = np.c_[own, rest], logit + rng.logistic(size=n_rows) > 0
-    ours, straight = PCFS().fit(X, y), PCFS(curves=False, pairs=False, screen=False).fit(X, y)
+    ours = PCFS(threshold="significant").fit(X, y)
+    straight = PCFS(threshold="significant", curves=False, pairs=False, screen=False).fit(X, y)
     return {
         "found": ours.support_[:count].all(),
         "shaped": ("x0", "x1") in ours.pairs_ or "x0" in ours.curves_,
@@ -104,7 +105,7 @@ def score_errors(columns: str, n_causes: int, seed: int) -> list[Job]:
     y = logit + rng.logistic(size=300) > 0
     p_values = sm.Logit(y, sm.add_constant(X)).fit(disp=0).pvalues[1:]
     kept = {
-        "PCFS": PCFS().fit(X, y).support_,
+        "PCFS": PCFS(threshold="significant").fit(X, y).support_,
         "Bonferroni": multipletests(p_values, 0.05, "bonferroni")[0],
         "PCFS, fdr=0.1": PCFS(fdr=0.1).fit(X, y).support_,
         "Benjamini-Hochberg": multipletests(p_values, 0.1, "fdr_bh")[0],
@@ -121,7 +122,7 @@ def score_order(name: str) -> Job:
         (X, y), task = load_breast_cancer(return_X_y=True, as_frame=True), "classification"
     else:
         X, y, task, _ = planted.real(name)
-    rows, answers, weighted = np.random.default_rng(0).permutation(len(y))[:3000], set(), 0
+    rows, answers = np.random.default_rng(0).permutation(len(y))[:3000], set()
     for seed in range(8):
         rng = np.random.default_rng(seed)
         order = rng.permutation(rows)
@@ -130,7 +131,7 @@ def score_order(name: str) -> Job:
         table[numbers.columns] = numbers * rng.lognormal(0, 2, numbers.shape[1])
         selector = PCFS(task=task, random_state=seed).fit(table, np.asarray(y)[order])
         answers.add(frozenset(selector.get_feature_names_out()))
-    return {"answers": len(answers), "columns": len(answers.pop()), "weighted": weighted}
+    return {"answers": len(answers), "columns": len(answers.pop())}
 
 
 def score_leaks(name: str) -> list[Job]:

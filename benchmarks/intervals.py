@@ -79,7 +79,7 @@ def score_curse(rows: int, seed: int) -> list[Job]:
     rng = np.random.default_rng(seed)
     X = rng.random((rows, 10)) < 0.3
     y = -3.2 + np.log(2.5) * X[:, 0] + rng.logistic(size=rows) > 0
-    selector = PCFS(random_state=seed).fit(X, y)
+    selector = PCFS(threshold="significant").fit(X, y)
     if not selector.support_[0]:
         return []
     shrunk, plain = (selector.coefficients(shrink=each).iloc[0] for each in (True, False))
@@ -102,7 +102,7 @@ def score_repeats(label: str, batch: int) -> Job:
         X, y = rng.normal(size=(60, 10))[person], rng.normal(size=60)[person]
         X[:, -1] = rng.normal(size=600)  # so that the rows are not plain copies
         blind, informed = (
-            PCFS(random_state=seed).fit(X, y > 0 if label == "classes" else y, groups=groups)
+            PCFS(threshold="significant").fit(X, y > 0 if label == "classes" else y, groups=groups)
             for groups in (None, person)
         )
         warned = any("groups" in text for text in blind.warnings_)

@@ -7,8 +7,8 @@ from scipy import sparse
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from pcfs_nb.core._devices import as_matrix
 from pcfs_nb import PCFS
+from pcfs_nb.core._devices import as_matrix
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.model.families import Multinomial
 from pcfs_nb.model.problem import _as_problem

@@ -172,3 +172,18 @@ def test_the_papers_weights_alone_come_close_to_its_preset():
         )
         gaps.append(ours - preset)
     assert np.mean(gaps) < 0.03
+
+
+def test_tied_columns_that_hide_every_cause_are_found_in_turn():
+    sample = make_biased_sample("many", n_samples=300, n_features=40, random_state=102)
+    tied = bias_screen(sample.X, sample.y).columns.tied
+    assert tied[sample.biased].mean() > 0.9 and not tied[sample.causes].any()
+
+
+@pytest.mark.parametrize("noise", [0.3, 2])
+def test_causes_that_hide_their_own_causes_are_not_accused(noise):
+    rng = np.random.default_rng(0)
+    roots = rng.normal(size=(3000, 15))
+    causes = roots[:, :8].sum(1, keepdims=True) / 8**0.5 + noise * rng.normal(size=(3000, 6))
+    y = 3 * causes.sum(1) / causes.sum(1).std() + rng.logistic(size=3000) > 0
+    assert not bias_screen(np.c_[causes, roots], y).columns.tied.any()

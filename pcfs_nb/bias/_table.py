@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .findings import Findings
+from ..model._covariance import to_host
 from ..model._sample import Sample, some_rows
 from ..model.problem import Problem
 
@@ -339,17 +340,27 @@ _VISIBLE_CAUSE, _VISIBLE_TIE = 1.0, 1.5
 _INDEPENDENT = 1.5  # Independent columns give 1 to within 0.2, and words give 2 or more.
 
 
-def _dependence(problem: Problem) -> float:
-    """The mean squared correlation between columns, over that of independent ones."""
+def _dependence(problem: Problem) -> pd.Series:
+    """By column, strongest first: the dependence among it and all the weaker columns.
+
+    That is their mean squared correlation, over that of independent columns.
+    """
     sample = Sample(problem)
-    covariance = sample.z.T @ (sample.z * sample.w[:, None]) / len(sample.w)
-    between = sample.owner[:, None] != sample.owner
-    return float(np.mean(covariance[between] ** 2) * sample.problem.effective_size)
+    order = np.argsort(-to_host(sample.problem._association), kind="stable")
+    z, owner = sample.z[:, order], sample.owner[order]
+    correlation = z.T @ (z * sample.w[:, None]) / len(z)
+    with_weaker = np.triu(owner[:, None] != owner)
+    squares, n_pairs = (
+        each.sum(1)[::-1].cumsum()[::-1] for each in (correlation**2 * with_weaker, with_weaker)
+    )
+    ratios = squares / n_pairs.clip(1) * sample.problem.effective_size
+    return pd.Series(ratios).groupby(owner, sort=False).first()
 
 
 def _premise_holds(rest: Problem, found: pd.DataFrame) -> bool:
     """`found` is the last pass, over the `rest` of the columns, which are not tied."""
-    return found["visibility"].median() >= _VISIBLE_CAUSE or _dependence(rest) < _INDEPENDENT
+    visible = found["visibility"].median() >= _VISIBLE_CAUSE
+    return visible or _dependence(rest).iloc[0] < _INDEPENDENT
 
 # %% ../../nbs/bias/table.ipynb #0f438325
 _FIGURES = (
@@ -375,6 +386,30 @@ def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataF
     return found[(found["probability"] > needed) & ~found.index.isin(list(settled))]
 
 
+_N_WITNESSES, _AT_ONCE = 20, 3  # More of the first cost time, and of the second hide them again.
+
+
+def _convicted_in_turn(
+    problem: Problem, found: pd.DataFrame, settled: Collection[int]
+) -> pd.DataFrame:
+    """The tied columns that hide the causes. `found` is the pass over all of `problem`."""
+    dependence = _dependence(problem)
+    if len(dependence) < len(problem.columns):  # The sample could not hold them all.
+        return pd.DataFrame()
+    strong = dependence.index[(dependence >= _INDEPENDENT).cummin()]
+    rest = dependence.index[len(strong) :][:_N_WITNESSES]
+    convicted = [pd.DataFrame()]
+    if len(rest.intersection(problem._predictive()).difference(found.index)) >= 2:
+        for start in range(0, len(strong), _AT_ONCE):
+            tried = strong[start : start + _AT_ONCE]
+            new = _convicted(_one_pass(problem.only([*rest, *tried])), settled)
+            new = new.filter(tried, axis=0)
+            if new.empty:
+                break
+            convicted.append(new)
+    return pd.concat(convicted)
+
+
 def check_table(
     problem: Problem,
     settled: Collection[int] = (),
@@ -393,6 +428,8 @@ def check_table(
         likely = found.index[found["probability"] < _CLEAR]
         if new.empty and problem.family.n_scores > 2 and len(likely) > 1:
             new = _convicted(_one_pass(rest, bent=likely), settled)
+        if new.empty:
+            new = _convicted_in_turn(rest, found, settled)
         if new.empty:
             break
         table.loc[new.index], tied = new, tied.union(new.index)

@@ -6,7 +6,7 @@
 __all__ = ['Helpful', 'find_helpful']
 
 # %% ../../nbs/model/helpful.ipynb #ffa87b47
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -100,26 +100,27 @@ class _Ridge:
         coefficients[-n_sites:] += change.coefficients
         return Fit(coefficients, fit.intercept + change.intercept)
 
-    def ranked(self, training: Problem, fit: Fit) -> pd.Index:
-        """The candidates, strongest first."""
-        costs = to_host(fit.coefficients.square().sum(1) * training._moments[1] ** 2)
-        by_column = pd.Series(costs).groupby(training.owner).sum()
-        by_column = by_column.drop([*self.fixed, self.site_column], errors="ignore")
-        return by_column.sort_values(ascending=False, kind="stable").index
+    def fit(self, training: Problem, columns: pd.Index, spread: float, start: Fit | None) -> Fit:
+        """The fit with these candidates. The others' coefficients are 0."""
+        used = [*self.fixed, *columns, self.site_column]
+        terms: Any = np.flatnonzero(np.isin(training.owner, used))
+        start = start and Fit(start.coefficients[terms], start.intercept)
+        found = self.solver(training.only(used))(spread, start)
+        coefficients = found.coefficients.new_zeros(len(training.owner), training.family.n_scores)
+        coefficients[terms] = found.coefficients
+        return Fit(coefficients, found.intercept)
 
     def rounds(
         self, training: Problem, spread: float, sizes: list[int]
-    ) -> Iterator[tuple[Problem, Fit]]:
-        """A fit with each of `sizes` candidates. The first size is that of them all."""
-        fit = self.solver(training)(spread, None)
-        yield training, fit
-        for size in sizes[1:]:
-            dropped = self.ranked(training, fit)[size:]
-            left: Any = np.flatnonzero(~np.isin(training.owner, dropped))
-            start = Fit(fit.coefficients[left], fit.intercept)
-            training = training.only(np.setdiff1d(training.columns, dropped))
-            fit = self.solver(training)(spread, start)
-            yield training, fit
+    ) -> Iterator[tuple[pd.Index, Fit]]:
+        """For each of `sizes`, that many candidates, strongest first, and their fit."""
+        columns, fit = pd.Index(training.columns).difference([*self.fixed, self.site_column]), None
+        for size in sizes:
+            fit = self.fit(training, columns[:size], spread, fit)
+            costs = to_host(fit.coefficients.square().sum(1) * training._moments[1] ** 2)
+            by_column = pd.Series(costs).groupby(training.owner).sum().loc[columns[:size]]
+            columns = by_column.sort_values(ascending=False, kind="stable").index
+            yield columns, fit
 
 # %% ../../nbs/model/helpful.ipynb #e5b50445
 _HELD_SHARE = 0.97
@@ -152,21 +153,20 @@ def _held_out_gains(
     null_fit = ridge.solver(ridge.levels)(spread, None)
     null_deviance = sum(_deviance(ridge.levels, null_fit, held_out) for _, held_out in splits)
 
-    def explained(fits: Collection[tuple[Problem, Fit]]) -> float:
+    def explained(fits: Iterable[Fit]) -> float:
         pairs = zip(fits, splits, strict=True)
-        deviance = sum(_deviance(*fitted, held_out) for fitted, (_, held_out) in pairs)
+        deviance = sum(_deviance(ridge.problem, fit, held_out) for fit, (_, held_out) in pairs)
         return 1 - deviance / null_deviance
 
     gains: dict[int, float] = {}
     rounds = zip(*(ridge.rounds(training, spread, sizes) for training, _ in splits), strict=True)
-    for size, fits in zip(sizes, rounds, strict=True):
+    for size, folds_found in zip(sizes, rounds, strict=True):
         if size <= most:
-            gains[size] = explained(fits)
+            gains[size] = explained(fit for _, fit in folds_found)
             best, latest = max(gains.values()), list(gains.values())[-2:]
             if best > 0 and max(latest) < _HELD_SHARE * best:
                 break
-    fixed = (training.only([*ridge.fixed, ridge.site_column]) for training, _ in splits)
-    gains[0] = explained([(each, ridge.solver(each)(spread, None)) for each in fixed])
+    gains[0] = explained(ridge.fit(training, pd.Index([]), spread, None) for training, _ in splits)
     return pd.Series(gains)
 
 # %% ../../nbs/model/helpful.ipynb #8998a288
@@ -242,6 +242,6 @@ def find_helpful(
     gains = _held_out_gains(ridge, folds, spread, sizes, most)
     if gains.max() <= 0 or not (size := gains.index[gains >= _HELD_SHARE * gains.max()].min()):
         return Helpful.none()
-    *_, (part, fit) = ridge.rounds(ridge.problem, spread, sizes[: sizes.index(size) + 1])
-    effects = column_sizes(part, fit.coefficients)[ridge.ranked(part, fit)]
+    *_, (kept, fit) = ridge.rounds(ridge.problem, spread, sizes[: sizes.index(size) + 1])
+    effects = column_sizes(ridge.problem, fit.coefficients)[kept]
     return Helpful(effects, gains[0], gains[size])

@@ -81,7 +81,7 @@ class Weigher:
     representation: str | Callable[[Tensor, Tensor], TensorMap] = "autoencoder"
     n_layers: int = 2
     hidden_size: float | None = None
-    n_steps: int = 200
+    n_steps: int = 400
     weight_decay: float = 1e-4
     label_weight: float = 10.0
     balancing: str | Callable[[Tensor, Tensor], Tensor] | None = "moments"

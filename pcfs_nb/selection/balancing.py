@@ -133,7 +133,7 @@ def _solve(
     return solution._replace(point=solution.point**2 / (solution.point**2).mean())
 
 
-_FIRST_PRICE, _LEAST_EFFECTIVE = 0.02, 0.25
+_FIRST_PRICE, _LEAST_EFFECTIVE = 0.01, 0.25
 
 
 def _solve_automatic(
@@ -240,7 +240,7 @@ def balance_weights(
     weight_sum_penalty : float
         λ3.
     weight_variance_penalty : float or "auto"
-        λ4. "auto" is a fiftieth of the imbalance of equal weights, divided by the number of rows,
+        λ4. "auto" is a hundredth of the imbalance of equal weights, divided by the number of rows,
         or as much more as leaves a quarter of the effective sample.
     groups : array of shape (n_columns,), optional
         Equal values mark the indicators of one categorical column.
