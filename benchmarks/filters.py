@@ -138,7 +138,8 @@ def select(method, X, y, seed):
         return CLASSIC[method](X, y, seed).nlargest(k).index
     if method == "all columns":
         return X.columns
-    selector = PNSFilter(k=k if method == "PNS" else None, random_state=seed)
+    settings = {"PNS": {"k": k}, "PNS, significant": {"threshold": "significant"}}
+    selector = PNSFilter(**settings.get(method, {}), random_state=seed)
     return selector.fit(X, y).get_feature_names_out()
 
 
@@ -152,7 +153,7 @@ def held_out(kept, X, X_test, y, y_test, scaler=MinMaxScaler):
 
 def accuracy():
     for data, seed, X, X_test, y, y_test in tasks():
-        for method in [*CLASSIC, "PNS", "PNS, own threshold", "all columns"]:
+        for method in [*CLASSIC, "PNS", "PNS, default", "PNS, significant", "all columns"]:
             start = time.process_time()
             kept = list(select(method, X, y, seed))
             seconds = time.process_time() - start
@@ -171,7 +172,7 @@ def error_rates(label, n, runs, outcome_model=None):
     for seed in range(runs):
         rng = np.random.default_rng(seed)
         X, y = simulate(label, n, rng.normal(0, 1.5, (4, 6)), rng)
-        selector = PNSFilter(outcome_model=outcome_model, random_state=rng)
+        selector = PNSFilter(threshold="significant", outcome_model=outcome_model, random_state=rng)
         kept.append(selector.fit(X, y).get_support())
     causes, idle = np.split(np.array(kept), [0 if label == "noise" else 4], axis=1)
     return {

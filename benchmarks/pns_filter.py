@@ -54,7 +54,8 @@ def copies(label, measurements, correlation, runs):
         hidden, noise = rng.normal(size=(600, 8)), rng.normal(size=(600, 8 * measurements))
         X = correlation**0.5 * hidden.repeat(measurements, 1) + (1 - correlation) ** 0.5 * noise
         y = (label == "causes") * hidden[:, :4].sum(axis=1) + rng.logistic(size=600) > 0
-        kept.append(PNSFilter(random_state=rng).fit(X, y).support_.reshape(8, -1).sum(axis=1))
+        selector = PNSFilter(threshold="significant", random_state=rng).fit(X, y)
+        kept.append(selector.support_.reshape(8, -1).sum(axis=1))
     causes, idle = np.split(np.array(kept), [4 * (label == "causes")], axis=1)
     return {
         "causes_kept": np.mean(causes > 0) if causes.size else np.nan,
@@ -71,7 +72,7 @@ def damage(kind, runs):
         X = rng.normal(size=(1500, 8))
         y = X[:, :3] @ [1, -1.5, 1.2] + rng.logistic(size=1500) > 0
         X[:, 0] = DAMAGE[kind](50 + 10 * X[:, 0], rng)
-        selector = PNSFilter(random_state=rng).fit(X, y)
+        selector = PNSFilter(threshold="significant", random_state=rng).fit(X, y)
         found.append([selector.support_[0], selector.support_[3:].any(), selector.scores_[0]])
     kept, idle, scores = np.transpose(found)
     return {

@@ -132,7 +132,6 @@ def test_evidence_reaches_resamples_comparisons_and_sparse_tables(population):
     assert scores[3]["PCFS"] > scores[3]["all columns"] + 0.05
 
 
-@pytest.mark.slow
 def test_one_table_convicts_on_sparse_graphs_and_clears_their_causes():
     tied, causes = [], []
     for seed in range(6):
@@ -146,7 +145,6 @@ def test_one_table_convicts_on_sparse_graphs_and_clears_their_causes():
 
 
 @pytest.mark.filterwarnings("ignore:.*could not decide")
-@pytest.mark.slow
 def test_correlated_causes_are_seldom_convicted():
     convicted = 0
     for seed in range(30):

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture(scope="module")
 def result():
-    return json.loads(pcfs("demo", "--json", "--seed", 1, "--device", "cpu").out)
+    return json.loads(pcfs("demo", "--json", "--device", "cpu").out)
 
 
 def by_method(rows):
@@ -38,7 +38,7 @@ def test_the_demo_settles_with_more_evidence_what_one_table_cannot(result, situa
 
 
 def test_the_demo_keeps_its_released_keys(result):
-    assert result["format_version"] == 1 and result["seed"] == 1 and result["pcfs_version"]
+    assert result["format_version"] == 1 and result["seed"] == 0 and result["pcfs_version"]
     keys = {"method", "causes_kept", "biased_kept", "noise_kept", "average_error", "worst_error"}
     for name in ("sites", "population", "few", "many"):
         assert all(set(row) == keys for row in result[name])

@@ -46,7 +46,6 @@ def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.slow
 @parametrize_with_checks([PCFSRegressor()])
 def test_scikit_learn_contract_of_the_regressor(estimator, check):
     check(estimator)

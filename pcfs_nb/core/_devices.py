@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['Device', 'RandomState', 'WORKSPACE', 'resolve_device', 'count_cells', 'device_for', 'numpy_rng', 'torch_rng',
-           'seeded_torch', 'plain_torch', 'sums_by', 'bag_sums', 'Matrix', 'as_matrix', 'as_vector']
+           'seeded_torch', 'SharedSetting', 'plain_torch', 'sums_by', 'bag_sums', 'Matrix', 'as_matrix', 'as_vector']
 
 # %% ../../nbs/core/devices.ipynb #8a001195
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -88,22 +89,51 @@ def seeded_torch(random_state: RandomState) -> Iterator[None]:
         yield
 
 # %% ../../nbs/core/devices.ipynb #e1ec8a20
+class SharedSetting:
+    """A change to the whole process. The first block to start makes it, and the last undoes it."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._change, self._undo = change, ExitStack()
+        self._lock, self._n_running = threading.Lock(), 0
+
+    def __enter__(self) -> Any:
+        with self._lock:
+            if not self._n_running:
+                self._value = self._undo.enter_context(self._change())
+            self._n_running += 1
+            return self._value
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_running -= 1
+            if not self._n_running:
+                self._undo.close()
+
+
 @contextmanager
-def plain_torch() -> Iterator[None]:
-    """Float32 on the CPU with gradients allowed, whatever mode the caller has put torch in."""
+def _float32() -> Iterator[None]:
     previous = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with ExitStack() as modes:
-            modes.enter_context(torch.inference_mode(False))
-            for kind in ("cpu", "cuda", "mps"):
-                if torch.is_autocast_enabled(kind):
-                    modes.enter_context(torch.autocast(kind, enabled=False))
-            if torch.get_default_device().type != "cpu":  # the mode slows every call, so only then
-                modes.enter_context(torch.device("cpu"))
-            yield
+        yield
     finally:
         torch.set_default_dtype(previous)
+
+
+_FLOAT32 = SharedSetting(_float32)
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Float32 on the CPU with gradients allowed, whatever mode the caller has put torch in."""
+    with _FLOAT32, ExitStack() as modes:
+        modes.enter_context(torch.inference_mode(False))
+        for kind in ("cpu", "cuda", "mps"):
+            if torch.is_autocast_enabled(kind):
+                modes.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":  # the mode slows every call, so only then
+            modes.enter_context(torch.device("cpu"))
+        yield
 
 # %% ../../nbs/core/devices.ipynb #551d200c
 def sums_by(values: Tensor, index: Tensor, size: int) -> Tensor:

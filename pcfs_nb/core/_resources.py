@@ -10,9 +10,8 @@ import platform
 import re
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from numbers import Real
@@ -25,7 +24,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ._devices import WORKSPACE, count_cells
+from ._devices import WORKSPACE, SharedSetting, count_cells
 from .errors import InputError, MemoryBudgetError
 
 # %% ../../nbs/core/resources.ipynb #f2b4a0d5
@@ -127,11 +126,6 @@ def track(
     return tqdm(items, description, total, leave=False, file=sys.stderr) if show else items
 
 # %% ../../nbs/core/resources.ipynb #dc59db9e
-_lock = threading.Lock()
-_limits = {"numpy": ExitStack(), "torch": ExitStack()}
-_running = Counter[str]()
-
-
 @cache  # Looking for them takes milliseconds.
 def _pools(owner: str) -> ThreadpoolController:
     """numpy's and scipy's BLAS have threads of their own. The rest share OpenMP's with torch."""
@@ -140,28 +134,36 @@ def _pools(owner: str) -> ThreadpoolController:
     return found.select(filepath=[path for path in own if own[path] == (owner == "numpy")])
 
 
+_numpy_limit = threading.Lock()
+
+
 @contextmanager
-def _limited(owner: str) -> Iterator[None]:
-    with _lock:
-        if not _running[owner]:
-            if owner == "torch":
-                _limits[owner].callback(torch.set_num_threads, torch.get_num_threads())
-            _limits[owner].enter_context(_pools(owner).limit(limits=1))
-        if owner == "torch":
-            torch.set_num_threads(1)
-        _running[owner] += 1
-    try:
+def _one_numpy_thread() -> Iterator[None]:
+    """Limit numpy, unless another job has. Only the thread that set a limit can lift it."""
+    with ExitStack() as undo:
+        if _numpy_limit.acquire(blocking=False):
+            undo.callback(_numpy_limit.release)
+            undo.enter_context(_pools("numpy").limit(limits=1))
         yield
-    finally:
-        with _lock:
-            _running[owner] -= 1
-            if not _running[owner]:
-                _limits[owner].close()
+
+
+# A thread that first uses torch while another is limited inherits that limit, so it is not asked.
+_USUAL_TORCH_THREADS = SharedSetting(lambda: nullcontext(torch.get_num_threads()))
+_this_thread = threading.local()
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    with _limited("numpy"), _limited("torch"):
+    if getattr(_this_thread, "limited", False):
+        yield
+        return
+    with _one_numpy_thread(), _USUAL_TORCH_THREADS as usual, ExitStack() as undo:
+        torch.get_num_threads()  # A thread's first use of torch would overwrite the limit.
+        undo.callback(torch.set_num_threads, usual)
+        undo.enter_context(_pools("torch").limit(limits=1))
+        torch.set_num_threads(1)
+        _this_thread.limited = True
+        undo.callback(setattr, _this_thread, "limited", False)
         yield
 
 # %% ../../nbs/core/resources.ipynb #aae7ce0c
@@ -169,7 +171,7 @@ _THREADED_CELLS = 1_000_000  # On fewer, threads cost more than they save.
 
 
 def threads_for(table: Any) -> AbstractContextManager[None]:
-    return _one_thread() if count_cells(table) < _THREADED_CELLS else _limited("numpy")
+    return _one_thread() if count_cells(table) < _THREADED_CELLS else _one_numpy_thread()
 
 # %% ../../nbs/core/resources.ipynb #1c93b227
 _Job = TypeVar("_Job")
@@ -196,10 +198,11 @@ def run_jobs(
     """`[function(job) for job in jobs]` through joblib, each job on one thread."""
     share = divide_memory(min(effective_n_jobs(n_jobs), len(jobs)))
     calls = (delayed(_run)(function, job, share) for job in jobs)
-    try:
-        results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
-    except ValueError as error:
-        if "return_as" not in str(error):
-            raise
-        results = Parallel(n_jobs=n_jobs)(calls)  # this backend cannot stream its results
-    return list(track(results, description, show=progress, total=len(jobs)))
+    with _one_numpy_thread():
+        try:
+            results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
+        except ValueError as error:
+            if "return_as" not in str(error):
+                raise
+            results = Parallel(n_jobs=n_jobs)(calls)  # this backend cannot stream its results
+        return list(track(results, description, show=progress, total=len(jobs)))
