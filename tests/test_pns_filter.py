@@ -331,7 +331,6 @@ def test_a_few_rows_make_no_condition():
     assert fit(X, y, min_group_size=1).summary().loc["x6", "n_rows"] == 3
 
 
-@pytest.mark.slow
 def test_real_tables_get_the_conditions_that_a_person_would_pick(data_dir):
     def analyse(file, target):
         return fit(*split_target(read_table(data_dir / "tables" / file), target))

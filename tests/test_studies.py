@@ -163,11 +163,7 @@ def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     ("study", "files"),
     [
         ("synthetic", ["fig4.png"]),
-        pytest.param(
-            "amazon",
-            ["table1.csv", "table3.csv", "table4.csv", "ranks.csv", "fig7.png"],
-            marks=pytest.mark.slow,
-        ),
+        ("amazon", ["table1.csv", "table3.csv", "table4.csv", "ranks.csv", "fig7.png"]),
         pytest.param(
             "office",
             ["table2.csv", "table5.csv", "table6.csv", "ranks.csv", "fig7.png"],

@@ -124,6 +124,8 @@ def condition_tables(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def column_table(summary: pd.DataFrame, written: Mapping[Any, str]) -> pd.DataFrame:
     """The scored rows of `PNSFilter.summary()`, with the classes as they were `written`."""
     shown = summary.filter(["selected", "condition", "n_rows"])
+    if (helpful := summary["reason"] == "helpful").any():
+        shown["selected"] = shown["selected"].astype(object).mask(helpful, "helpful")
     return shown.rename(columns={"selected": "kept", "n_rows": "rows"}).assign(
         outcome=[written[each] for each in summary["outcome"]],
         **_ranges(summary, "lower", "upper"),

@@ -63,6 +63,7 @@ def _effects(fit: Fit) -> list[Block]:
     words = [
         f"Each dot is {effect}. Its line is the 95% interval, with the other kept columns held "
         "fixed. A heading names what its rows are compared with.",
+        "The helpful columns are not in this model." * bool(fit.selector.helpful_),
         "The class follows the arrow." * ("class" in terms),
         "Columns that act together have a further effect on top of their own, which then hold "
         "at the partner's median or reference level." * bool(fit.selector.pairs_),
