@@ -124,7 +124,7 @@ def test_few_events_are_warned_of_and_the_winners_curse_is_reduced():
         X = rng.random((400, 4)) < 0.3
         y = -3.25 + np.log(2.5) * X[:, 0] + rng.logistic(size=400) > 0
         with pytest.warns(PCFSWarning, match="Few events"):
-            selector = PCFS(random_state=0).fit(X, y)
+            selector = PCFS(threshold="significant").fit(X, y)
         if selector.support_[0]:
             plain.append(selector.coefficients(shrink=False).odds_ratio[0])
             shrunk.append(selector.coefficients().odds_ratio[0])
