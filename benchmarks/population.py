@@ -26,7 +26,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.pipeline import make_pipeline
 
 from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor
-from pcfs_nb.core._devices import as_matrix
+from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.model.problem import Problem
 from pcfs_nb.selection import _results
 from pcfs_nb.selection._models import fit_model

@@ -30,7 +30,7 @@ import torch
 from scipy import sparse
 
 from pcfs_nb import PCFS
-from pcfs_nb.core._devices import resolve_device
+from pcfs_nb.core._tensors import resolve_device
 from pcfs_nb.data.benchmarks import load_amazon_review
 from pcfs_nb.data.synthetic import make_biased_sample
 

@@ -20,7 +20,7 @@ import torch
 from torch import nn
 
 from pcfs_nb import occlusion_map, occlusion_trial
-from pcfs_nb.core._devices import resolve_device
+from pcfs_nb.core._tensors import resolve_device
 from pcfs_nb.core.errors import PCFSWarning
 from pcfs_nb.vision.cnn import CNN
 

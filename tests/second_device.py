@@ -92,10 +92,10 @@ class Transfers(TorchFunctionMode):
 @contextmanager
 def second_device():
     """Within the block, device="mps" means the stand-in. Yields the count of each operation."""
-    from pcfs_nb.core._devices import resolve_device
+    from pcfs_nb.core._tensors import resolve_device
 
     def resolve(device="auto"):
-        return DEVICE if device in ("mps", DEVICE) else resolve_device(device)
+        return DEVICE if device in ("mps", "meta", DEVICE) else resolve_device(device)
 
     with pytest.MonkeyPatch.context() as patch, Transfers(), Kernels() as kernels:
         for name, module in list(sys.modules.items()):

@@ -16,7 +16,7 @@ from pcfs_nb.bias.findings import Findings
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.data._graphs import chance_of, pull_of, random_world
 from pcfs_nb.data.synthetic import make_biased_sample
-from pcfs_nb.model._sample import Sample
+from pcfs_nb.model._sample import WorkingSample
 from pcfs_nb.model.problem import make_problem
 from pcfs_nb.selection.stability import stability_selection
 
@@ -274,7 +274,7 @@ def test_noise_that_is_kept_without_a_test_is_not_called_stable(settings):
 @pytest.mark.parametrize("seed", [10, 13])
 def test_a_close_call_is_decided_as_a_very_long_run_decides_it(seed, monkeypatch):
     sample = make_biased_sample("correlated", n_samples=300, n_features=12, random_state=seed)
-    pairs = _table.Pairs(Sample(make_problem(sample.X, sample.y)))
+    pairs = _table.Pairs(WorkingSample(make_problem(sample.X, sample.y)))
     usual = _table.posterior(pairs).tied
     monkeypatch.setattr(_table, "_STAGES", (50, 400))
     long = _table.posterior(pairs).tied

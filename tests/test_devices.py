@@ -8,7 +8,7 @@ from scipy import sparse
 from second_device import DEVICE, second_device
 
 from pcfs_nb import PCFS, PCFSRegressor
-from pcfs_nb.core._devices import resolve_device
+from pcfs_nb.core._tensors import resolve_device
 from pcfs_nb.data.synthetic import make_biased_sample
 from pcfs_nb.model.problem import make_problem
 
@@ -25,7 +25,7 @@ def test_auto_keeps_a_small_table_off_the_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     assert resolve_device("auto").type == "cuda"
-    assert make_problem(np.eye(4), [0, 1, 0, 1]).x.device.type == "cpu"
+    assert make_problem(np.eye(4), [0, 1, 0, 1]).x.device == "cpu"
 
 
 def test_the_stand_in_refuses_to_mix_devices():

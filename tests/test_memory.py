@@ -14,7 +14,7 @@ from pcfs_nb.core import _resources
 from pcfs_nb.core._resources import Share, _run, plan_workspace, run_jobs
 from pcfs_nb.core.errors import MemoryBudgetError
 
-plan = partial(plan_workspace, 10e6, device=torch.device("cpu"))
+plan = partial(plan_workspace, 10e6)
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])

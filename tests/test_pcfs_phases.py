@@ -8,13 +8,11 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pcfs_nb import PCFS
-from pcfs_nb.core._devices import as_matrix
+from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.data.synthetic import make_biased_sample
-from pcfs_nb.model.families import Multinomial
 from pcfs_nb.model.problem import _as_problem
 from pcfs_nb.selection.autoencoder import _layers, _loss, fit_autoencoder
 from pcfs_nb.selection.balancing import _Imbalance, _objective, balance_weights
-from pcfs_nb.selection.lasso import weighted_lasso
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +81,7 @@ def test_survey_weights_multiply_the_learned_ones(sample, encoder):
     x, w = torch.tensor(sample.X).float(), uneven(300)
     surveyed = _as_problem(x, sample.y, "cpu", sample_weight=np.resize([1, 4, 2], 300))
     ours = _Imbalance(surveyed, encoder, 1)(w.detach().float())
-    assert_same(ours, literal_imbalance(x, encoder, w * surveyed.weights), w)
+    assert_same(ours, literal_imbalance(x, encoder, w * torch.tensor(surveyed.weights)), w)
 
 
 def test_objective_is_equation_6_at_the_best_scale(sample, encoder):
@@ -174,7 +172,7 @@ def test_autoencoder_loss_is_equation_3():
             likelihood = (state @ head + bias).softmax(1)[range(8), y]
     decay = sum((U**2).sum() + (b**2).sum() for U, b in layers)
     expected = ((x - state) ** 2).sum() / 8 + 0.1 * decay - 3 * likelihood.log().mean()
-    assert float(_loss(flat, shapes, x, y, Multinomial(2), 0.1, 3.0)) == pytest.approx(
+    assert float(_loss(flat, shapes, x, y, 0.1, 3.0)) == pytest.approx(
         float(expected), rel=1e-5
     )
 
@@ -200,7 +198,6 @@ def test_steps_do_not_wait_for_the_device(sample, encoder):
     phases = [
         lambda steps: fit_autoencoder(x, labels, n_steps=steps),
         lambda steps: balance_weights(x, encoder, weight_variance_penalty=0.0, max_iter=steps),
-        lambda steps: weighted_lasso(x, labels, penalty=0.0, max_iter=steps),
     ]
     for phase in phases:
         with HostReads() as short:

@@ -7,7 +7,7 @@ from second_device import DEVICE, second_device
 from torch import nn
 
 from pcfs_nb import occlusion_map, occlusion_trial
-from pcfs_nb.core._devices import seeded_torch, torch_rng
+from pcfs_nb.core._tensors import seeded_torch, torch_rng
 from pcfs_nb.vision._masks import FILLS, _kernel
 from pcfs_nb.vision.animals import make_animals
 from pcfs_nb.vision.cnn import load_cnn, train_cnn

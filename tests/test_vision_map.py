@@ -12,7 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from pcfs_nb import occlusion_map, occlusion_trial
-from pcfs_nb.core._devices import seeded_torch, torch_rng
+from pcfs_nb.core._tensors import seeded_torch, torch_rng
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.reporting.trial_report import write_trial_report
 from pcfs_nb.vision._inquiry import Inquiry

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import nn
 
 from pcfs_nb import occlusion_map, occlusion_trial
-from pcfs_nb.core._devices import seeded_torch, torch_rng
+from pcfs_nb.core._tensors import seeded_torch, torch_rng
 from pcfs_nb.core.errors import InputError, PCFSWarning
 from pcfs_nb.vision.exported import load_exported
 

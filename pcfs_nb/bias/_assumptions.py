@@ -6,26 +6,27 @@
 __all__ = ['mean_assumption', 'described_means', 'population_findings', 'population_note', 'next_input', 'advice',
            'population_doubts']
 
-# %% ../../nbs/bias/assumptions.ipynb #edc712ae
+# %% ../../nbs/bias/assumptions.ipynb #4f7bd64e
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from ._selection import Selection
+from ._selection import SelectionModel
 from ._sensitivity import mean_table
 from .findings import Findings
 from ..core._words import some
 from ..model._rows import Rows
+from ..model._sample import with_reference
 
-# %% ../../nbs/bias/assumptions.ipynb #ad79319d
-def mean_assumption(selection: Selection | None) -> str:
+# %% ../../nbs/bias/assumptions.ipynb #e662c457
+def mean_assumption(selection: SelectionModel | None) -> str:
     if selection is None:
         return "Nothing is known of the population, so the label's mean there is not identified."
-    grounds = selection.grounds
+    used = selection.used
     return {
         "stated": "The label's mean is as stated, and is taken as exact.",
-        "labels": f"The label's mean comes from {grounds.n_labels:,} labelled rows, which are "
+        "labels": f"The label's mean comes from {used.n_labels:,} labelled rows, which are "
         "taken to be a fair subset of the population.",
         "groups": "The label's mean comes from the groups' stated means, which are taken as exact.",
         "design": "The label's mean comes from the stated design, which is taken to be complete.",
@@ -33,21 +34,24 @@ def mean_assumption(selection: Selection | None) -> str:
     }[selection.mean.source]
 
 
-def described_means(rows: Rows, selection: Selection | None) -> pd.DataFrame:
+def described_means(rows: Rows, selection: SelectionModel | None) -> pd.DataFrame:
     """The table of means, with a sentence for each row."""
     table = mean_table(rows, selection)
     case = "a row of this class" if "class" in table else "a label one standard deviation higher"
-    alike = " with the same values" * bool(selection and selection.grounds.n_rows)
-    supposed = (
-        ""
-        if np.isnan(ratio)
-        else f" This supposes that {case} was {f'{ratio:g} times ' * (ratio != 1)}as likely to be "
-        f"sampled as another{alike}."
-        for ratio in table["selection_ratio"]
-    )
-    return table.assign(assumption=[mean_assumption(selection) + each for each in supposed])
+    alike = " with the same values" if selection and selection.used.n_rows else ""
 
-# %% ../../nbs/bias/assumptions.ipynb #c0ca5b3c
+    def assumption(ratio: float) -> str:
+        if np.isnan(ratio):
+            return mean_assumption(selection)
+        times = "" if ratio == 1 else f"{ratio:g} times "
+        return (
+            f"{mean_assumption(selection)} This supposes that {case} was {times}as likely to be "
+            f"sampled as another{alike}."
+        )
+
+    return table.assign(assumption=[assumption(ratio) for ratio in table["selection_ratio"]])
+
+# %% ../../nbs/bias/assumptions.ipynb #7508ac58
 _OBSTACLES = {
     "overlap": "the two tables hardly overlap",
     "prediction": "the other columns predict the label too weakly to reveal a distortion",
@@ -56,67 +60,71 @@ _OBSTACLES = {
 }
 
 
-def _why_abstained(selection: Selection) -> str:
+def _why_abstained(selection: SelectionModel) -> str:
     """Why no column could be judged, or "" if some were."""
-    grounds, verdicts = selection.grounds, selection.columns["verdict"]
+    used, verdicts = selection.used, selection.columns["verdict"]
     if verdicts.isin(["corrected", "stable"]).any():
         return ""
-    if grounds.doubts.apart:
-        return f"the two tables hardly overlap in {grounds.doubts.foreign.index[0]!r}"
-    if grounds.obstacle and not (grounds.n_labels or grounds.grouped):
-        return _OBSTACLES[grounds.obstacle]
+    if used.doubts.apart:
+        return f"the two tables hardly overlap in {used.doubts.foreign.index[0]!r}"
+    if used.obstacle and not (used.n_labels or used.grouped):
+        return _OBSTACLES[used.obstacle]
     return "what was given neither shows a distorted effect nor rules one out"
 
 
-def population_findings(selection: Selection) -> Findings:
+def population_findings(selection: SelectionModel) -> Findings:
     """The selection model, as the other checks give their results."""
     stable = (
         "the population shows no distortion"
-        if selection.grounds.design is None
+        if selection.used.design is None
         else "the stated design gives it no part in the selection"
     )
     corrected = "selection had distorted its effect (z = {evidence:.1f}), and that was corrected"
-    sample = selection.both.sample
+    family, columns = selection.sample_model.family, selection.columns
+    offset = variance = None
+    if selection.has_slopes:
+        offset = with_reference(family, selection.shift.mean(axis=0) - selection.shift)
+        variance = selection.added_variance
     return Findings(
         "population check",
-        selection.columns.assign(distortion=selection.columns["distortion"] * sample.family.unit),
+        columns.assign(distortion=columns["distortion"] * family.unit),
         {"corrected": corrected, "stable": stable},
         _why_abstained(selection),
-        offset=None if selection.slopes is None else sample.full_scores(-selection.slopes),
-        offset_variance=selection.variance,
+        offset=offset,
+        offset_variance=variance,
     )
 
 
-def _effects(selection: Selection, names: pd.Index) -> str:
-    grounds = selection.grounds
-    if grounds.n_labels:
+def _effects(selection: SelectionModel, names: pd.Index) -> str:
+    used = selection.used
+    if used.n_labels:
         return "Every effect was corrected as far as the labelled rows can show."
-    if grounds.design is not None:
-        stated = f" and {some(names[list(grounds.design)])}" * bool(grounds.design)
-        left = grounds.design and not (selection.slopes is not None and grounds.n_rows)
-        return f"As stated, only the label{stated} decided who is in the sample." + (
-            " Those columns' effects could not be corrected." * bool(left)
-        )
-    if grounds.grouped:
+    if used.design is not None:
+        columns = f" and {some(names[list(used.design)])}" if used.design else ""
+        sentence = f"As stated, only the label{columns} decided who is in the sample."
+        if used.design and not (selection.has_slopes and used.n_rows):
+            sentence += " Those columns' effects could not be corrected."
+        return sentence
+    if used.grouped:
         return (
-            f"The effects of {some(names[sorted(grounds.grouped)])} were corrected by the groups' "
+            f"The effects of {some(names[sorted(used.grouped)])} were corrected by the groups' "
             "means. Any other is assumed to be undistorted, unless its verdict says otherwise."
         )
-    if selection.slopes is not None and not (selection.columns["verdict"] == "corrected").any():
+    if selection.has_slopes and not (selection.columns["verdict"] == "corrected").any():
         return "The effects were adjusted a little, and none is shown to be distorted."
-    if selection.slopes is not None:
+    if selection.has_slopes:
         return "The rows were used to correct some effects, assuming that few are distorted."
     return (
         "No effect was changed, which assumes that the label had the same say in every kind of row."
     )
 
 
-def population_note(selection: Selection | None, names: pd.Index) -> str:
+def population_note(selection: SelectionModel | None, names: pd.Index) -> str:
     if selection is None:
         return ""
     if selection.mean.source:
         level = "Predictions are moved to that mean."
-    elif selection.grounds.grouped:
+    elif selection.used.grouped:
         level = "Predictions are moved to the groups' means, and alike outside them."
     else:
         level = (
@@ -124,8 +132,8 @@ def population_note(selection: Selection | None, names: pd.Index) -> str:
         )
     return f"{mean_assumption(selection)} {level} {_effects(selection, names)}"
 
-# %% ../../nbs/bias/assumptions.ipynb #27fd7ac2
-def next_input(selection: Selection | None, n_unverified: int, has_environments: bool) -> str:
+# %% ../../nbs/bias/assumptions.ipynb #2d901868
+def next_input(selection: SelectionModel | None, n_unverified: int, has_environments: bool) -> str:
     """The one input that would help most, or "" if none is needed."""
     if selection is not None and not selection.mean.source:
         return "the label's mean in the population (label_mean=, --label-mean)"
@@ -134,38 +142,37 @@ def next_input(selection: Selection | None, n_unverified: int, has_environments:
     if selection is None:
         sites = "sites that were sampled differently (environments=, --environment)"
         rows = "rows of the population, best with a few hundred labels (population=, --population)"
-        return rows + f", or {sites}" * (not has_environments)
-    if selection.grounds.n_labels:
+        return rows if has_environments else f"{rows}, or {sites}"
+    if selection.used.n_labels:
         return "labels for more rows of the population (labels=, --population-labels)"
-    if selection.grounds.grouped:
+    if selection.used.grouped:
         return "rows of the population with their labels (labels=, --population-labels)"
     return "the label's mean within groups of each kept column (label_means=, --facts)"
 
 
 def advice(wanted: str, n_unverified: int) -> str:
+    if not wanted:
+        return ""
     count = f"{n_unverified:,} kept column{' is' if n_unverified == 1 else 's are'} unverified. "
-    return count * bool(n_unverified) + f"What would help most: {wanted}." if wanted else ""
+    return f"{count if n_unverified else ''}What would help most: {wanted}."
 
-# %% ../../nbs/bias/assumptions.ipynb #6c360300
+# %% ../../nbs/bias/assumptions.ipynb #4bae78cd
 _MOVED = 0.1  # standard deviations: the usual limit for a balanced column
 
 
-def _level_in_doubt(selection: Selection) -> bool:
-    sample, mean = selection.both.sample, selection.mean
-    if mean.source or not selection.grounds.n_rows:
+def _level_in_doubt(selection: SelectionModel) -> bool:
+    sample, mean = selection.sample_model.sample, selection.mean
+    if mean.source or not selection.used.n_rows:
         return False
-    gap = np.abs(mean.value - np.average(sample.targets, 0, sample.w))
-    return bool(
-        (
-            gap > np.maximum(_MOVED * sample.targets.std(0), 2 * mean.covariance.diagonal() ** 0.5)
-        ).any()
-    )
+    gap = np.abs(mean.value - np.average(sample.targets, axis=0, weights=sample.weights))
+    by_chance = 2 * np.sqrt(mean.covariance.diagonal())
+    return bool((gap > np.maximum(_MOVED * sample.targets.std(axis=0), by_chance)).any())
 
 
-def population_doubts(selection: Selection | None, names: pd.Index) -> Iterator[str]:
+def population_doubts(selection: SelectionModel | None, names: pd.Index) -> Iterator[str]:
     if selection is None:
         return
-    grounds, (unused, weight_like, foreign) = selection.grounds, selection.grounds.doubts
+    used, (unused, weight_like, foreign) = selection.used, selection.used.doubts
     if weight_like:
         yield (
             f"The population's rows were not used, because their column {weight_like[0]!r} may "
@@ -184,26 +191,23 @@ def population_doubts(selection: Selection | None, names: pd.Index) -> Iterator[
         yield (
             "Many rows of the population or the sample have values that the other never has, in "
             f"{shown}. Check that units, spellings and gaps match, or drop those columns."
-            + " The population's table was not used."
-            * grounds.doubts.apart
+            + (" The population's table was not used." if used.doubts.apart else "")
         )
-    elif grounds.obstacle == "overlap":
+    elif used.obstacle == "overlap":
         yield (
             "The sample and the population's rows hardly overlap, so the rows corrected no effect. "
             "Check that both are recorded in the same way."
         )
-    if grounds.refuted_by:
+    if used.refuted_by:
         yield (
             "selected_on was not used, because the population's rows contradict it: the stated "
-            f"design cannot explain how they differ in {some(names[grounds.refuted_by])}. Add the "
+            f"design cannot explain how they differ in {some(names[used.refuted_by])}. Add the "
             "columns that had a say, or give the label's mean (label_mean=, --label-mean)."
         )
     elif _level_in_doubt(selection):
+        design = ", or say that this is a case-control study (selected_on=[], --case-control)"
         yield (
             "The label may have been over- or under-sampled, and the rows cannot show by how much, "
             "so predictions keep the sample's level. Give its mean in the population (label_mean=, "
-            "--label-mean)"
-            + ", or say that this is a case-control study (selected_on=[], --case-control)"
-            * (grounds.design is None)
-            + "."
+            f"--label-mean){design if used.design is None else ''}."
         )

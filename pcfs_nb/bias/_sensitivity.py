@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['selection_e_value', 'sensitivity_table', 'mean_table']
 
-# %% ../../nbs/bias/sensitivity.ipynb #0ee2284b
+# %% ../../nbs/bias/sensitivity.ipynb #193d57f8
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from ._calibration import tilted_shares
 from ._mean import Mean
-from ._selection import Selection
+from ._selection import SelectionModel
 from ..data._columns import as_numbers
 from ..model._rows import Rows
-from ..model._sample import mean_noise
+from ..model._variance import mean_covariance
 from ..model.families import Family, Ordinal
 
 # %% ../../nbs/bias/sensitivity.ipynb #9934b47d
@@ -39,83 +40,91 @@ def sensitivity_table(
         **coefficients.filter(["event", "reference_class"]),
     )
 
-# %% ../../nbs/bias/sensitivity.ipynb #aebb39fd
+# %% ../../nbs/bias/sensitivity.ipynb #229d2b04
 _RATIOS = (1.0, 0.25, 0.5, 2.0, 4.0)  # what is shown: no change, and two doublings either way
 
 
-def _mean_if(ratio: float, mean: Mean, rows: Rows, selection: Selection | None) -> np.ndarray:
-    """The mean if the label was over-sampled by a further `ratio`; for classes, each in turn."""
+def _all_classes(shares: np.ndarray, family: Family) -> np.ndarray:
+    """With more than two classes, the first gets its share back."""
+    if not family.n_baselines:
+        return shares
+    return np.concatenate([1 - shares.sum(axis=-1, keepdims=True), shares], axis=-1)
+
+
+def _shares_if(
+    ratio: float, mean: Mean, family: Family, selection: SelectionModel | None
+) -> np.ndarray:
+    """Each class's share, if it was over-sampled by a further `ratio`."""
+    chances, weights = mean.value[None], np.ones(1)
+    if ratio != 1 and selection is not None and selection.used.n_rows:
+        features, weights = selection.population
+        chances = selection.sample_model.predict(features, selection.tau)
+    chances = _all_classes(chances, family)
+    return np.average(chances / (chances + ratio * (1 - chances)), axis=0, weights=weights)
+
+
+def _amount_if(
+    ratio: float, mean: Mean, rows: Rows, selection: SelectionModel | None
+) -> np.ndarray:
+    """The mean, if a label one standard deviation higher was over-sampled by a further `ratio`."""
     if ratio == 1:
         return mean.value
-    if selection is not None and selection.grounds.n_rows:
-        both = selection.both
-        predicted = both.sample.moments(both.corrected(selection.tau))[0]
-        if rows.classes is None:
-            level = (
-                np.eye(len(selection.tau), 1)
-                * both.scores.dispersion
-                * np.log(ratio)
-                / both.sample.targets.std()
-            )
-            return both.mean(selection.tau - level)
-        predicted, weights = _all_classes(predicted, rows), both.weights
-    elif rows.classes is None:
-        targets = rows.targets(rows.y)
-        own = rows.weights if selection is None else selection.weights
-        logs = (
-            np.log(1 if own is None else own.clip(1e-300))
-            - np.log(ratio) * targets[:, 0] / targets.std()
-        )
-        return special.softmax(logs) @ targets
-    else:
-        predicted, weights = mean.value[None], np.ones(1)
-    return np.average(predicted / (predicted + ratio * (1 - predicted)), 0, weights)
-
-
-def _all_classes(shares: np.ndarray, rows: Rows) -> np.ndarray:
-    """With more than two classes, the first gets its share back."""
-    if not rows.family.n_baselines:
-        return shares
-    return np.concatenate([1 - shares.sum(-1, keepdims=True), shares], -1)
-
-
-def _own_mean(rows: Rows) -> Mean:
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-    targets = rows.targets(rows.y)
-    return Mean(
-        np.average(targets, 0, weights), mean_noise(targets, weights, rows.subjects, rows.counts)
+    if selection is not None and selection.used.n_rows:
+        model, tau = selection.sample_model, selection.tau.copy()
+        tau[0] -= model.dispersion * np.log(ratio) / model.sample.targets.std()
+        return model.mean(selection.population, tau)
+    targets, weights = (
+        rows.targets(rows.y),
+        rows.weights if selection is None else selection.weights,
     )
+    weights = np.ones(len(targets)) if weights is None else weights
+    return tilted_shares(weights, targets, -np.log([ratio]) / targets.std()) @ targets
 
 
-def mean_table(rows: Rows, selection: Selection | None) -> pd.DataFrame:
-    own, grades = _own_mean(rows), None
-    if isinstance(
-        rows.family, Ordinal
-    ):  # The mean is of the grades' numbers, or their places from 1.
-        own_numbers = as_numbers(pd.Series(rows.classes))
-        grades = np.arange(1, rows.y.max() + 2) if own_numbers is None else own_numbers
-        rows = rows._replace(classes=None)
-    mean, parts = own if selection is None else selection.mean, []
-    variance = np.append(
-        [mean.covariance.sum()] * rows.family.n_baselines, mean.covariance.diagonal()
+def _sample_mean(rows: Rows) -> Mean:
+    weights, targets = (
+        np.ones(len(rows.y)) if rows.weights is None else rows.weights,
+        rows.targets(rows.y),
     )
-    margin = 1.96 * variance.clip(0) ** 0.5 * np.array([[0], [-1], [1]])
-    mean = mean._replace(value=_all_classes(mean.value, rows))
-    for ratio in _RATIOS[: 1 if mean.source else None]:
-        value = _mean_if(ratio, mean, rows, selection)
-        if rows.classes is None:
-            numbers = rows.family.decode(np.vstack([value + margin, own.value]))[:, None]
-            numbers = numbers if grades is None else np.interp(numbers, range(len(grades)), grades)
+    covariance = mean_covariance(targets, weights, rows.subjects, rows.counts)
+    return Mean(np.average(targets, axis=0, weights=weights), covariance)
+
+
+_LIMITS = 1.96 * np.array([[0], [-1], [1]])  # in standard errors: the estimate, and its interval
+_FIELDS = ["estimate", "lower", "upper", "sample"]
+
+
+def _share_table(shares: np.ndarray, mean: Mean, sample: Mean, rows: Rows) -> pd.DataFrame:
+    """The `shares`, with intervals as wide in log-odds as those of the `mean`."""
+    family, fitted = rows.family, _all_classes(mean.value, rows.family)
+    variances = np.append([mean.covariance.sum()] * family.n_baselines, mean.covariance.diagonal())
+    errors = np.sqrt(variances.clip(0)) / (fitted * (1 - fitted)).clip(1e-12)
+    limits = special.expit(special.logit(shares.clip(0, 1)) + _LIMITS * errors)
+    table = pd.DataFrame(np.vstack([limits, _all_classes(sample.value, family)]).T, columns=_FIELDS)
+    table.insert(0, "class", np.asarray(rows.classes)[-len(table) :])
+    return table
+
+
+def _amount_table(amount: np.ndarray, mean: Mean, sample: Mean, rows: Rows) -> pd.DataFrame:
+    """The `amount` in the label's units, with an interval as wide as that of the `mean`."""
+    limits = amount + _LIMITS * np.sqrt(mean.covariance.diagonal().clip(0))
+    numbers = rows.family.decode(np.vstack([limits, sample.value]))
+    if isinstance(rows.family, Ordinal):  # The mean is of the grades' numbers, or places from 1.
+        grades, places = as_numbers(pd.Series(rows.classes)), np.arange(rows.y.max() + 1)
+        numbers = np.interp(numbers, places, places + 1 if grades is None else grades)
+    return pd.DataFrame([numbers], columns=_FIELDS)
+
+
+def mean_table(rows: Rows, selection: SelectionModel | None) -> pd.DataFrame:
+    sample, tables = _sample_mean(rows), []
+    mean = sample if selection is None else selection.mean
+    for ratio in _RATIOS[:1] if mean.source else _RATIOS:
+        if rows.classes is None or isinstance(rows.family, Ordinal):
+            table = _amount_table(_amount_if(ratio, mean, rows, selection), mean, sample, rows)
         else:
-            slope = (mean.value * (1 - mean.value)).clip(1e-12)
-            shares = special.expit(special.logit(value.clip(0, 1)) + margin / slope)
-            numbers = np.vstack([shares, _all_classes(own.value, rows)])
-        part = pd.DataFrame(numbers.T, columns=["estimate", "lower", "upper", "sample"])
-        if rows.classes is not None:
-            part.insert(0, "class", rows.classes[-len(part) :])
-        parts.append(
-            part.assign(
-                identified=bool(mean.source), selection_ratio=np.nan if mean.source else ratio
+            table = _share_table(
+                _shares_if(ratio, mean, rows.family, selection), mean, sample, rows
             )
-        )
-    return pd.concat(parts, ignore_index=True)
+        supposed = np.nan if mean.source else ratio
+        tables.append(table.assign(identified=bool(mean.source), selection_ratio=supposed))
+    return pd.concat(tables, ignore_index=True)

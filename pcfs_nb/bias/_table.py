@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PREDICTIVE', 'Pairs', 'Posterior', 'posterior', 'check_table']
 
-# %% ../../nbs/bias/table.ipynb #199d69c4
+# %% ../../nbs/bias/table.ipynb #7ab1f43d
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,19 +14,21 @@ import numpy as np
 import pandas as pd
 
 from .findings import Findings
-from ..model._covariance import to_host
-from ..model._sample import Sample, some_rows
+from ..model._sample import WorkingSample, some_rows
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/table.ipynb #be04f823
+# %% ../../nbs/bias/table.ipynb #86409155
 _MAX_COLUMNS, _MAX_IDLE = 80, 15  # columns that do not predict only help to learn Θ
 PREDICTIVE = 2.0  # the z-score under which a column has no competition to show
 _CLIP = 4.0  # standard deviations; one wild cell must not make a dependence
 
 
-def _bend(z: np.ndarray, sample: Sample) -> np.ndarray:
+def _bend(z: np.ndarray, sample: WorkingSample) -> np.ndarray:
     """The square of the linear score that best separates the classes."""
-    root, targets = sample.w[:, None] ** 0.5, sample.targets - sample.w @ sample.targets / len(z)
+    root, targets = (
+        sample.weights[:, None] ** 0.5,
+        sample.targets - sample.weights @ sample.targets / len(z),
+    )
     targets = (
         targets
         @ np.linalg.inv(
@@ -41,9 +43,9 @@ def _bend(z: np.ndarray, sample: Sample) -> np.ndarray:
 class Pairs:
     """Ω for the most predictive `columns`, strongest first; `strength` is each one's z-score."""
 
-    def __init__(self, sample: Sample, *, bent: Collection[int] = ()) -> None:
-        n, shares = sample.problem.effective_size, sample.w / len(sample.w)
-        z = np.where(sample.is_flag, sample.z, sample.z.clip(-_CLIP, _CLIP))
+    def __init__(self, sample: WorkingSample, *, bent: Collection[int] = ()) -> None:
+        n, shares = sample.problem.effective_size, sample.weights / len(sample.weights)
+        z = np.where(sample.is_flag, sample.values, sample.values.clip(-_CLIP, _CLIP))
         self.owner = sample.owner
         if len(bent):
             z = np.c_[_bend(z[:, sample.terms(bent)], sample), z]
@@ -259,7 +261,7 @@ def posterior(pairs: Pairs) -> Posterior:
             break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
-# %% ../../nbs/bias/table.ipynb #4e4f7213
+# %% ../../nbs/bias/table.ipynb #1a8d5b7a
 _CLEAR = 0.01  # a tenth of the prior chance of a tie, so that it takes evidence
 _PLAIN = 0.95  # the usual confidence
 _WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clear each other.
@@ -268,7 +270,7 @@ _WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clea
 def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | None:
     # Once the sampling noise is well under the floor, further rows add nothing.
     enough = 3 / _FLOOR**2 * min(problem.size / problem.effective_size, 3)
-    sample = Sample(problem, some_rows(problem, round(enough)))
+    sample = WorkingSample(problem, some_rows(problem, round(enough)))
     if len(sample.columns) < 2:
         return None
     if ((pairs := Pairs(sample, bent=bent)).strength > PREDICTIVE).sum() < 2:
@@ -291,7 +293,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     }
     return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #c36c633c
+# %% ../../nbs/bias/table.ipynb #d387ee84
 _MATTERS = 0.1  # Cohen's small correlation
 _FEW_ROWS = 5000  # which show such a correlation at seven standard errors
 _WORKED_OUT = 0.04  # of a column's variance, beyond luck, from one square or product
@@ -312,8 +314,8 @@ def _with_real_shapes(
 def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list[int]:
     """The cleared columns that seem to be worked out from the others."""
     rows = some_rows(problem, _FEW_ROWS)
-    sample, found = Sample(problem, rows, _MAX_COLUMNS, first=predictors), []
-    z, shares = sample.z.clip(-_CLIP, _CLIP), sample.w / sample.w.sum()
+    sample, found = WorkingSample(problem, rows, _MAX_COLUMNS, first=predictors), []
+    z, shares = sample.values.clip(-_CLIP, _CLIP), sample.weights / sample.weights.sum()
     z -= shares @ z
     covariance, squares = z.T @ (z * shares[:, None]), z**2
     sizes = squares.T @ (squares * shares[:, None]) + 1e-12
@@ -335,7 +337,7 @@ def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list
         )
     return found
 
-# %% ../../nbs/bias/table.ipynb #f938767c
+# %% ../../nbs/bias/table.ipynb #1288f795
 _VISIBLE_CAUSE, _VISIBLE_TIE = 1.0, 1.5
 _INDEPENDENT = 1.5  # Independent columns give 1 to within 0.2, and words give 2 or more.
 
@@ -345,10 +347,10 @@ def _dependence(problem: Problem) -> pd.Series:
 
     That is their mean squared correlation, over that of independent columns.
     """
-    sample = Sample(problem)
-    order = np.argsort(-to_host(sample.problem._association), kind="stable")
-    z, owner = sample.z[:, order], sample.owner[order]
-    correlation = z.T @ (z * sample.w[:, None]) / len(z)
+    sample = WorkingSample(problem)
+    order = np.argsort(-sample.problem._association, kind="stable")
+    z, owner = sample.values[:, order], sample.owner[order]
+    correlation = z.T @ (z * sample.weights[:, None]) / len(z)
     with_weaker = np.triu(owner[:, None] != owner)
     squares, n_pairs = (
         each.sum(1)[::-1].cumsum()[::-1] for each in (correlation**2 * with_weaker, with_weaker)

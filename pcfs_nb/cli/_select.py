@@ -115,42 +115,43 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper, **given) if paper else PCFS(**given)
 
-# %% ../../nbs/cli/select.ipynb #2a7f97bb
+# %% ../../nbs/cli/select.ipynb #8973c641
 def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str, Any]:
+    result = selector._fitted()
     return {
         "selected": table.index[table["selected"]],
         "target": y.name,
-        "task": selector.task_,
-        "classes": selector._classes,
+        "task": result.task,
+        "classes": result.classes,
         "n_rows": len(y),
-        "effective_sample_size": selector.effective_sample_size_,
-        "screen": selector.screen_note_,
-        "advice": selector.advice_,
-        "guarantee": selector.guarantee_,
-        "helpful": selector.helpful_,
-        "helpful_gain": selector.helpful_gain_,
-        "weights_used": selector.weights_used_,
-        "curves": {name: selector._curves.get(name) for name in selector.curves_},
-        "pairs": selector.pairs_,
-        "alternatives": selector.alternatives_,
-        "uneven": selector.uneven_,
-        "twins": selector.twins_,
-        "leaks": selector.leaks_,
-        "environment_effects": selector._environment_effects,
-        "population": selector.population_note_,
-        "population_mean": selector._means,
-        "corrections": selector._corrections,
-        "sensitivity": selector._sensitivity,
+        "effective_sample_size": result.effective_sample_size,
+        "screen": result.screen_note,
+        "advice": result.advice,
+        "guarantee": result.guarantee,
+        "helpful": result.helpful,
+        "helpful_gain": result.helpful_gain,
+        "weights_used": result.weights_used,
+        "curves": {name: result.curve_tables.get(name) for name in result.curves},
+        "pairs": result.pairs,
+        "alternatives": result.alternatives,
+        "uneven": result.uneven,
+        "twins": result.twins,
+        "leaks": result.leaks,
+        "environment_effects": result.environment_effects,
+        "population": result.population_note,
+        "population_mean": result.means,
+        "corrections": result.corrections,
+        "sensitivity": result.sensitivity,
         "columns": table,
-        "coefficients": selector._coefficients.get(True),
-        "dropped_coefficients": selector._unselected.get("dropped"),
-        "helpful_coefficients": selector._unselected.get("helpful"),
-        "plain_coefficients": selector._unselected.get("plain"),
-        "methods": selector.methods_,
+        "coefficients": result.coefficients.get("kept"),
+        "dropped_coefficients": result.coefficients.get("dropped"),
+        "helpful_coefficients": result.coefficients.get("helpful"),
+        "plain_coefficients": result.coefficients.get("plain"),
+        "methods": result.methods,
         "settings": selector.get_params(deep=False),
     }
 
-# %% ../../nbs/cli/select.ipynb #a2b738c2
+# %% ../../nbs/cli/select.ipynb #084d185f
 def _save_rows(
     selector: "PCFS", X: "pd.DataFrame", y: "pd.Series", reduced: Path | None, weights: Path | None
 ) -> None:
@@ -177,7 +178,7 @@ def _save_model(
         target=y.name, spelled=y.attrs.get("spelled", {}).get(y.name), exposure=exposure
     )
     write_model(model, path)
-    count, n_kept = len(model.required), study.verdicts["selected"].sum()
+    count, n_kept = len(model.required), study.choice.verdicts["selected"].sum()
     return f"The saved model needs {count:,} column(s): {some(model.required, 30) or 'none'}." + (
         f" Weak ones help it to predict; --kept-only saves a model of the {n_kept:,} kept alone."
         * bool(count > n_kept)
@@ -194,20 +195,20 @@ def _cost_of_kept(scores: "pd.DataFrame | str") -> str:
         f"against {whole:z.3f} with the weak ones too."
     )
 
-# %% ../../nbs/cli/select.ipynb #5c69dc70
+# %% ../../nbs/cli/select.ipynb #a2a08c4a
 _AFFORDABLE = 25_000_000  # cells over all fits, which take a few minutes
 _SCORED_ROWS = 5000  # They measure an AUC to about 0.005.
 
 
 def _n_fits(study: "Study") -> int:
-    if study.environments is not None:
-        return min(len(study.environments.names), 20)
-    return min(1 + int(5 * _SCORED_ROWS / study.problem.effective_size), 5)
+    if study.inputs.environments is not None:
+        return min(len(study.inputs.environments.names), 20)
+    return min(1 + int(5 * _SCORED_ROWS / study.inputs.problem.effective_size), 5)
 
 
 def _work(study: "Study") -> int:
-    n_rows, n_terms = study.encoded.values.shape
-    return _n_fits(study) * (n_rows + 5000) * n_terms * study.rows.family.n_scores
+    n_rows, n_terms = study.inputs.encoded.values.shape
+    return _n_fits(study) * (n_rows + 5000) * n_terms * study.inputs.rows.family.n_scores
 
 
 def _held_out_scores(
@@ -272,7 +273,7 @@ class _Extras:
                 "--compare adds scores to a report. Add --report, or run pcfs compare."
             )
 
-# %% ../../nbs/cli/select.ipynb #28f93ea1
+# %% ../../nbs/cli/select.ipynb #be3c6a15
 @common.grouped_flags
 def select(
     file: common.File,
@@ -332,8 +333,9 @@ def select(
             verbose=verbose,
         )
         selector = _selector(X, **given, **references(reference or [], X, y), **run)
-        study = selector._fit(X, y, **known)
-        selector._announce()
+        study = selector._study(X, y, **known)
+        for warning in selector._keep(study):
+            warnings.warn(warning, stacklevel=1)
     table, resampled = selector.summary().rename_axis("column"), None
     if stability:
         from pcfs_nb.selection.stability import stability_selection

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compare']
 
-# %% ../../nbs/experiments/comparison.ipynb #dfcaad6e
+# %% ../../nbs/experiments/comparison.ipynb #ef19724d
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,20 +22,20 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from ..bias._assumptions import population_doubts
 from ..bias._selection import select_alone
-from ..core._devices import Device, RandomState, numpy_rng, plain_torch
+from ..core._devices import Device, RandomState, numpy_rng
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
 from ..data._tables import as_table, take_rows
-from ..model._newton import cross_validated_ridge
-from ..model._penalised import Loss, cross_validated_penalty
+from ..model._penalised import penalised_fit
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
+from ..model._validation import cross_validated_penalty, cross_validated_ridge
 from ..model.families import Family
 from ..selection import _wording as wording
 from ..selection._models import as_model, fit_model
 from ..selection._study import Study
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/experiments/comparison.ipynb #81b06a2e
+# %% ../../nbs/experiments/comparison.ipynb #afd0372d
 class _Model(NamedTuple):
     predict: Callable[[Any], np.ndarray]
     n_columns: int
@@ -46,19 +46,21 @@ def _dense(values: Any) -> np.ndarray:
 
 
 def _boosting(study: Study, seed: int) -> _Model:
-    rows, encoder = study.rows, study.encoded.encoder
+    rows, encoder = study.inputs.rows, study.inputs.encoded.encoder
     kind = HistGradientBoostingRegressor if rows.classes is None else HistGradientBoostingClassifier
     weights = None if rows.weights is None else rows.weights / rows.weights.mean()
     loss = {"loss": "poisson"} if rows.task == "count" else {}
     model = kind(early_stopping=False, random_state=seed, **loss).fit(
-        _dense(study.encoded.values), rows.y, weights
+        _dense(study.inputs.encoded.values), rows.y, weights
     )
     predict = model.predict if rows.classes is None else model.predict_proba
-    return _Model(lambda X: predict(_dense(encoder.transform(X))), len(study.problem.columns))
+    return _Model(
+        lambda X: predict(_dense(encoder.transform(X))), len(study.inputs.problem.columns)
+    )
 
 
 def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
-    problem = study.problem
+    problem = study.inputs.problem
     if not problem.x.n_columns:
         raise InputError(
             "No column of X is usable as a feature. PCFS().fit(X, y).summary() says why."
@@ -66,10 +68,10 @@ def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
     for name, kept_only in {"PCFS": False, "kept columns": True}.items():
         ours = fit_model(study, kept_only=kept_only, random_state=seed)
         yield name, _Model(ours.predict, len(ours.required))
-    ridge = as_model(cross_validated_ridge(problem, numpy_rng(seed))[0], problem, study)
+    ridge = as_model(cross_validated_ridge(problem, numpy_rng(seed))[0], problem, study.inputs)
     yield "all columns", _Model(ridge.predict, len(problem.columns))
     penalty = cross_validated_penalty(problem, numpy_rng(seed), 500, ratios=(0,))[0]
-    lasso = as_model(Loss(problem).solve(penalty, max_iter=2000), problem, study)
+    lasso = as_model(penalised_fit(problem, penalty, max_iter=2000), problem, study.inputs)
     yield "lasso", _Model(lasso.predict, len(set(problem.owner[lasso.coefficients.any(1)])))
     yield "boosting", _boosting(study, seed)
 
@@ -90,7 +92,7 @@ def _score(
         )
     )
 
-# %% ../../nbs/experiments/comparison.ipynb #96f4e635
+# %% ../../nbs/experiments/comparison.ipynb #7a45562c
 _MAX_FITS = 20  # More environments are held out several at a time.
 
 
@@ -106,7 +108,6 @@ class _Split:
     seed: int
     n_models: int | None
 
-    @plain_torch()
     def __call__(self, held_out: np.ndarray) -> tuple[dict[tuple[str, Any], float], list[str]]:
         rows, test = self.rows, np.isin(self.places, held_out)
         train = np.flatnonzero(
@@ -125,7 +126,7 @@ class _Split:
             else None
         )
         evidence = {"environments": sites, "population": self.population}
-        study = self.selector._run(
+        study = clone(self.selector)._study(
             take_rows(self.table, train), **rows.take(train).arguments(), **evidence
         )
         found: dict[tuple[str, Any], float] = {}
@@ -136,7 +137,7 @@ class _Split:
                 predicted = model.predict(take_rows(self.table, at))
                 if rows.classes is not None:  # a class that was never trained on gets probability 0
                     predicted = predicted @ (
-                        np.asarray(study.rows.classes)[:, None] == rows.classes
+                        np.asarray(study.inputs.rows.classes)[:, None] == rows.classes
                     )
                 found[name, place] = _score(
                     rows.y[at],
@@ -145,8 +146,8 @@ class _Split:
                     graded=rows.task == "ordinal",
                 )
         return found, [
-            *wording.data_doubts(rows, study.repeats),
-            *population_doubts(study.selection, study.names),
+            *wording.data_doubts(rows, study.inputs.repeats),
+            *population_doubts(study.bias.selection, study.inputs.names),
         ]
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_SUBJECTS', 'HARMFUL', 'Repeats', 'find_repeats']
 
-# %% ../../nbs/model/repeats.ipynb #0cc564a5
+# %% ../../nbs/model/repeats.ipynb #a851cb00
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,27 +18,37 @@ from sklearn.neighbors import radius_neighbors_graph
 
 from ..data._columns import is_id_name
 from ..data._fitting import Encoded
-from ._covariance import to_host
-from ._penalised import noise_penalty, null_fit, residuals_of
+from ._penalised import noise_penalty
+from ._regression import null_fit, residuals_of
 from .problem import Problem
 
-# %% ../../nbs/model/repeats.ipynb #7efbebc7
+# %% ../../nbs/model/repeats.ipynb #a44f58e6
 MIN_SUBJECTS = 30  # the usual floor for standard errors by cluster
 HARMFUL = 1.5  # a design effect that turns a test at 5% into one at 11%
 _SURE = 3.0  # standard errors
 
 
-class _Luck(NamedTuple):
+class _Agreement(NamedTuple):
+    """How far the residuals within the sets lean the same way."""
+
     design_effect: float
-    z: float
+    z_score: float
     correlation: float
 
 
-def _shared_luck(subjects: np.ndarray, residuals: np.ndarray) -> _Luck:
+def _agreement(subjects: np.ndarray, residuals: np.ndarray) -> _Agreement:
     size, total, squares, fourths = (np.bincount(subjects, residuals**k) for k in (0, 1, 2, 4))
-    excess, noise = (total**2 - squares).sum(), np.sqrt(2 * (squares**2 - fourths).clip(0).sum())
-    scales = np.array([squares.sum(), noise, (size - 1) @ squares]).clip(1e-300)
-    return _Luck(*(excess / scales + [1, 0, 0]))
+    cross_products = (total**2 - squares).sum()
+    error = np.sqrt(2 * (squares**2 - fourths).clip(0).sum())
+    return _Agreement(
+        design_effect=1 + cross_products / max(squares.sum(), 1e-300),
+        z_score=cross_products / max(error, 1e-300),
+        correlation=cross_products / max((size - 1) @ squares, 1e-300),
+    )
+
+
+def _is_harmful(agreement: _Agreement) -> bool:
+    return agreement.design_effect > HARMFUL and agreement.z_score > _SURE
 
 # %% ../../nbs/model/repeats.ipynb #f754e07d
 def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
@@ -59,36 +69,47 @@ def _row_codes(encoded: Encoded, *, rolled: bool = False) -> np.ndarray:
             sums += np.roll(column, shift).view(np.uint32) * salt
     return pd.factorize(sums)[0]
 
-# %% ../../nbs/model/repeats.ipynb #c04dd029
+# %% ../../nbs/model/repeats.ipynb #60c519c7
 _NEAR_ROWS = 20_000  # the most rows to compare in pairs
 _MEASURED = 20  # the distinct values that make a column a measurement
 
 
-def _nearest(z: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    squares = euclidean_distances(z[probes], z, squared=True)
+def _nearest(points: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """The distance from each of the rows `probes` to its nearest neighbour."""
+    squares = euclidean_distances(points[probes], points, squared=True)
     squares[np.arange(len(probes)), probes] = np.inf
-    return squares.min(1) ** 0.5
+    return np.sqrt(squares.min(axis=1))
 
 
-def _near_copies(encoded: Encoded, order: np.ndarray) -> np.ndarray | None:
-    if not 5 * _MEASURED <= (n := len(order)) <= _NEAR_ROWS or sparse.issparse(encoded.values):
-        return None
+def _measurements(encoded: Encoded, order: np.ndarray) -> np.ndarray:
+    """The numeric columns that take many values, with the rows in this `order`."""
     numeric = [j for j, column in enumerate(encoded.columns) if column.kind == "continuous"]
-    z = encoded.values[:, encoded.owner.searchsorted(numeric[:100])][order]
-    z = z[:, (np.diff(np.sort(z[:: n // 200 + 1], axis=0), axis=0) > 0).sum(0) > _MEASURED]
-    if not 3 <= z.shape[1] < n / 4:
-        return None
-    sizes, directions = np.linalg.eigh(np.cov(z.T))
-    z = (z - z.mean(0)) @ (directions / (sizes + 0.05 * sizes.mean()) ** 0.5).astype(np.float32)
-    rng, probes = np.random.default_rng(0), np.linspace(0, n - 1, 100).astype(int)
-    by_chance = _nearest(rng.permuted(z, axis=0), probes)
-    if np.median(_nearest(z, probes)) > 0.6 * np.median(by_chance):
-        return None
-    graph = radius_neighbors_graph(z, np.quantile(by_chance, 0.03) or 1e-6)
-    codes = csgraph.connected_components(graph, directed=False)[1][order.argsort()]
-    return codes if codes.max() < 0.75 * n and np.bincount(codes).max() < n / 10 else None
+    values = encoded.values[:, encoded.owner.searchsorted(numeric[:100])][order]
+    some = np.sort(values[:: len(order) // 200 + 1], axis=0)
+    return values[:, (np.diff(some, axis=0) > 0).sum(axis=0) > _MEASURED]
 
-# %% ../../nbs/model/repeats.ipynb #e3b6f218
+
+def _near_copies(encoded: Encoded, problem: Problem) -> np.ndarray | None:
+    """A code for each set of rows that lie unusually close together, if there are such sets."""
+    n_rows = problem.x.n_rows
+    if not 5 * _MEASURED <= n_rows <= _NEAR_ROWS or sparse.issparse(encoded.values):
+        return None
+    values = _measurements(encoded, problem._order)
+    if not 3 <= values.shape[1] < n_rows / 4:
+        return None
+    sizes, directions = np.linalg.eigh(np.cov(values.T))
+    whitening = directions / np.sqrt(sizes + 0.05 * sizes.mean())
+    points = (values - values.mean(axis=0)) @ whitening.astype(np.float32)
+    rng, probes = np.random.default_rng(0), np.linspace(0, n_rows - 1, 100).astype(int)
+    by_chance = _nearest(rng.permuted(points, axis=0), probes)
+    if np.median(_nearest(points, probes)) > 0.6 * np.median(by_chance):
+        return None
+    graph = radius_neighbors_graph(points, np.quantile(by_chance, 0.03) or 1e-6)
+    codes = csgraph.connected_components(graph, directed=False)[1][problem._order.argsort()]
+    many_joined, none_huge = codes.max() < 0.75 * n_rows, np.bincount(codes).max() < n_rows / 10
+    return codes if many_joined and none_huge else None
+
+# %% ../../nbs/model/repeats.ipynb #4bfd9768
 _LOOKED_AT = 5000  # rows, when a column is tried as a subject's key
 
 
@@ -114,48 +135,56 @@ class Repeats(NamedTuple):
     certain: bool = False  # they are copies, label and all, of rows too detailed to agree by chance
 
 
-_Test = Callable[[_Luck], bool]
+_Test = Callable[[_Agreement], bool]
 
 
-def _candidates(table: Any, encoded: Encoded, problem: Problem) -> Iterator[tuple[Repeats, _Test]]:
-    if not encoded.terms:
-        return
+def _copies(encoded: Encoded, y: np.ndarray) -> Iterator[tuple[Repeats, _Test]]:
     codes = _row_codes(encoded)
-    if codes.max() < 0.75 * len(codes):
-        by_chance = _row_codes(encoded, rolled=True).max() + 1
-        fine = by_chance > 0.9 * len(codes)
-        coarse = by_chance > max(len(codes) / 2, 3 * codes.max())
-        if fine and pd.Series(to_host(problem.y)).groupby(codes).nunique().max() == 1:
-            yield Repeats(codes, None, certain=True), lambda _: True
-        if fine or coarse:
-            yield (
-                Repeats(codes, None),
-                lambda luck: luck.correlation > 0.5 or (fine and luck.design_effect > HARMFUL),
-            )
-    narrow = not sparse.issparse(table) and len(encoded.columns) <= 500
-    frame, values = pd.DataFrame(table if narrow else None, copy=False), encoded.values[:_LOOKED_AT]
-    for j, (name, kind, _) in enumerate(encoded.columns if narrow else ()):
+    if codes.max() >= 0.75 * len(codes):
+        return
+    distinct_by_chance = _row_codes(encoded, rolled=True).max() + 1
+    detailed = distinct_by_chance > 0.9 * len(codes)
+    if detailed and pd.Series(y).groupby(codes).nunique().max() == 1:
+        yield Repeats(codes, None, certain=True), lambda _: True
+
+    def test(agreement: _Agreement) -> bool:
+        return agreement.correlation > 0.5 or (detailed and agreement.design_effect > HARMFUL)
+
+    if detailed or distinct_by_chance > max(len(codes) / 2, 3 * codes.max()):
+        yield Repeats(codes, None), test
+
+
+def _keys(table: Any, encoded: Encoded) -> Iterator[Repeats]:
+    if sparse.issparse(table) or len(encoded.columns) > 500:
+        return
+    frame, values = pd.DataFrame(table, copy=False), encoded.values[:_LOOKED_AT]
+    for j, (name, kind, _) in enumerate(encoded.columns):
         could_be = kind in ("continuous", "categorical", "identifier")
         if could_be and _is_key(frame.iloc[:, j], values, encoded.owner, j):
-            yield Repeats(pd.factorize(frame.iloc[:, j], use_na_sentinel=False)[0], name), _harmful
-    if (near := _near_copies(encoded, problem._order)) is not None:
-        yield Repeats(near, None), _harmful
+            yield Repeats(pd.factorize(frame.iloc[:, j], use_na_sentinel=False)[0], name)
 
 
-def _harmful(luck: _Luck) -> bool:
-    return luck.design_effect > HARMFUL and luck.z > _SURE
+def _groupings(table: Any, encoded: Encoded, problem: Problem) -> Iterator[tuple[Repeats, _Test]]:
+    yield from _copies(encoded, problem.y)
+    yield from ((repeats, _is_harmful) for repeats in _keys(table, encoded))
+    if (near := _near_copies(encoded, problem)) is not None:
+        yield Repeats(near, None), _is_harmful
 
 
 def find_repeats(table: Any, encoded: Encoded, problem: Problem) -> Repeats | None:
     """The first plain grouping of the rows within which a lasso's residuals agree."""
+    if not encoded.terms:
+        return None
     residuals = None
-    for repeats, test in _candidates(table, encoded, problem):
+    for repeats, test in _groupings(table, encoded, problem):
         if residuals is None:
-            residuals = to_host(residuals_of(problem, noise_penalty(problem, 0.05, 200)[1]))
+            residuals = residuals_of(problem, noise_penalty(problem, 0.05, 200)[1])
+            unexplained = (residuals**2).sum() / (
+                residuals_of(problem, null_fit(problem)) ** 2
+            ).sum()
             # A label that the columns give away leaves only the lasso's own shrinkage.
-            whole = to_host(residuals_of(problem, null_fit(problem)))
-            if problem.family.exact_variance and (residuals**2).sum() < 0.01 * (whole**2).sum():
+            if problem.family.exact_variance and unexplained < 0.01:
                 return repeats if repeats.certain else None
-        if any(test(_shared_luck(repeats.subjects, score)) for score in residuals.T):
+        if any(test(_agreement(repeats.subjects, of_score)) for of_score in residuals.T):
             return repeats
     return None

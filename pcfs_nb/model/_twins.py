@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COPY', 'Twin', 'find_twins', 'Leak', 'find_leaks']
 
-# %% ../../nbs/model/twins.ipynb #db68d2ab
+# %% ../../nbs/model/twins.ipynb #0e77e5f4
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
@@ -15,11 +15,10 @@ from scipy import special
 
 from ..data._encoding import Encoder
 from ..data._shapes import Shape
-from ._covariance import to_host
-from ._sample import Sample, some_rows
+from ._sample import WorkingSample, some_rows
 from .problem import _ENOUGH_ROWS, Problem
 
-# %% ../../nbs/model/twins.ipynb #c1e87f9f
+# %% ../../nbs/model/twins.ipynb #093b0c70
 class Twin(NamedTuple):
     columns: tuple[int, ...]  # the kept ones that it repeats
     share: float  # of its variance that the kept ones explain
@@ -27,33 +26,49 @@ class Twin(NamedTuple):
 
 
 def _explained(gram: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """R² of a regression on terms with this `gram` matrix, for each column of `covariances`."""
     return (covariances * np.linalg.solve(gram + 1e-8 * np.eye(len(gram)), covariances)).sum(0)
 
 
 def _named(gram: np.ndarray, covariance: np.ndarray, owner: np.ndarray, share: float) -> list[int]:
+    """The fewest columns, and at most three, that explain nine tenths of this `share`."""
     chosen: list[int] = []
     strongest = pd.Series(covariance**2).groupby(owner).sum().nlargest(10).index
 
     def explained(*more: int) -> float:
-        at = np.flatnonzero(np.isin(owner, [*chosen, *more]))
-        return float(_explained(gram[np.ix_(at, at)], covariance[at]))
+        terms = np.flatnonzero(np.isin(owner, [*chosen, *more]))
+        return float(_explained(gram[np.ix_(terms, terms)], covariance[terms]))
 
     while len(chosen) < min(3, len(strongest)) and (not chosen or explained() < 0.9 * share):
         chosen.append(int(max(strongest.difference(chosen), key=explained)))
     return chosen
 
-# %% ../../nbs/model/twins.ipynb #db9a5d4e
+# %% ../../nbs/model/twins.ipynb #e846f315
 COPY = 0.9  # of a column's variance: the usual mark of collinearity, an inflation of ten
 _MAX_NAMED = 300  # Each costs a regression, and nobody reads more.
 
 
-def _leading_mix(z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
-    """The unit mix of the terms `z` that best predicts the unit `targets`, and its R²."""
-    if z.shape[1] > 1:
-        fitted = z @ np.linalg.lstsq(z.T @ z, z.T @ targets, rcond=1e-8)[0]
-        z = fitted @ np.linalg.svd(fitted.T @ fitted)[0][:, :1]
-    mix = z[:, 0] / max(float(np.linalg.norm(z)), 1e-150)
+def _leading_mix(terms: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
+    """The unit mix of the `terms` that best predicts the unit `targets`, and its R²."""
+    if terms.shape[1] > 1:
+        fitted = terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ targets, rcond=1e-8)[0]
+        terms = fitted @ np.linalg.svd(fitted.T @ fitted)[0][:, :1]
+    mix = terms[:, 0] / max(float(np.linalg.norm(terms)), 1e-150)
     return mix, float(((mix @ targets) ** 2).max())
+
+
+def _worth_a_look(weak: Problem, kept_terms: np.ndarray, targets: np.ndarray) -> pd.Index:
+    """The columns with a term that is half explained by `kept_terms`, or predicts `targets`.
+
+    Both are centred, and multiplied by the root of each row's share of the weight.
+    """
+    root = np.sqrt(weak.weights / weak.size)[:, None]
+    with_kept = weak._per_deviation(weak.x.transposed_times(kept_terms * root)).T
+    with_label = weak._per_deviation(weak.x.transposed_times(targets * root))
+    explained = _explained(kept_terms.T @ kept_terms, with_kept)
+    chi_squared = (with_label**2).max(axis=1) * weak.effective_size
+    promise = pd.Series(np.maximum(explained / 0.5, chi_squared / 7)).groupby(weak.owner).max()
+    return promise[promise > 1].nlargest(_MAX_NAMED).index
 
 
 def find_twins(
@@ -67,47 +82,37 @@ def find_twins(
 
     What the kept columns in `beside` explain of a column is left out of its share.
     """
-    rows = some_rows(problem)
-    problem = problem._sample(rows)
-    curves = {j: each.columns[0] for j, each in problem.shapes.items() if len(each.columns) == 1}
-    basis = Sample(
-        problem.only([*kept, *(j for j in curves if curves[j] in kept)]), np.arange(len(rows))
-    )
-    if not (len(basis.columns) and len(weak)):
+    problem = problem._sample(some_rows(problem))
+    curved = {j: shape.columns[0] for j, shape in problem.shapes.items() if len(shape.columns) == 1}
+    with_curves = problem.only([*kept, *(j for j in curved if curved[j] in kept)])
+    sample = WorkingSample(with_curves, np.arange(problem.x.n_rows))
+    if not (len(sample.columns) and len(weak)):
         return {}
-    root, rest = np.sqrt(basis.w / len(rows))[:, None], problem.only(list(weak))
-    z, owner = basis.z * root, np.array([curves.get(j, j) for j in basis.owner])
-    targets = to_host(problem.family.targets(problem.y))
-    targets = (targets - basis.w @ targets / len(rows)) * root
+    shares = problem.weights / problem.size
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        """So that products over the rows are weighted covariances."""
+        return (values - shares @ values) * np.sqrt(shares)[:, None]
+
+    kept_terms, owner = centred(sample.values), np.array([curved.get(j, j) for j in sample.owner])
+    gram, is_beside = kept_terms.T @ kept_terms, np.isin(owner, list(beside))
+    targets = centred(problem.family.targets(problem.y))
     targets /= np.linalg.norm(targets, axis=0).clip(1e-150)
 
-    # One product finds the columns that have a term worth a closer look.
-    spread, gram = to_host(rest._moments[1]).clip(1e-12), z.T @ z
-    slopes = (
-        to_host(rest.x.transposed_times(rest.weights.new_tensor(np.c_[z, targets] * root))).T
-        / spread
-    )
-    shares, alone = _explained(gram, slopes[: len(gram)]), (slopes[len(gram) :] ** 2).max(0)
-    promise = (
-        pd.Series(np.maximum(shares / 0.5, alone * problem.effective_size / 7))
-        .groupby(rest.owner)
-        .max()
-    )
-    found, aside = {}, np.isin(owner, list(beside))
-    for j in promise[promise > 1].nlargest(_MAX_NAMED).index:
-        terms = rest._terms_of(j).astype(float)
-        mix, strength = _leading_mix((terms - basis.w @ terms / len(rows)) * root, targets)
-        predicts = (
-            special.chdtrc(terms.shape[1], strength * problem.effective_size) * targets.shape[1]
-            < level
-        )
-        whole = float(_explained(gram, covariance := z.T @ mix))
-        anyway = float(_explained(gram[np.ix_(aside, aside)], covariance[aside]))
-        share = min((whole - anyway) / max(1 - anyway, 1e-6), 1)
+    twins = {}
+    for j in _worth_a_look(problem.only(list(weak)), kept_terms, targets):
+        terms = centred(problem._terms_of(j))
+        mix, r_squared = _leading_mix(terms, targets)
+        p_value = special.chdtrc(terms.shape[1], r_squared * problem.effective_size)
+        predicts = p_value * targets.shape[1] < level
+        covariances = kept_terms.T @ mix
+        by_all = float(_explained(gram, covariances))
+        by_beside = float(_explained(gram[np.ix_(is_beside, is_beside)], covariances[is_beside]))
+        share = min((by_all - by_beside) / max(1 - by_beside, 1e-6), 1)
         if share >= COPY or (predicts and share >= 0.05):
-            named = _named(gram, covariance, owner, whole)
-            found[int(j)] = Twin(tuple(named), share, share >= 0.5)
-    return found
+            named = _named(gram, covariances, owner, by_all)
+            twins[int(j)] = Twin(tuple(named), share, redundant=share >= 0.5)
+    return twins
 
 # %% ../../nbs/model/twins.ipynb #96c464bc
 class Leak(NamedTuple):
@@ -133,7 +138,7 @@ def _singled_out(missing: np.ndarray, labels: np.ndarray) -> float:
     pure = (counts >= _CERTAIN * counts.sum(1, keepdims=True)) & (counts >= _MIN_ROWS)
     return float((counts / counts.sum(0) * pure * (counts.sum(0) < 0.6 * len(labels))).max())
 
-# %% ../../nbs/model/twins.ipynb #7b39da48
+# %% ../../nbs/model/twins.ipynb #2578ce5f
 def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ()) -> dict[int, Leak]:
     """The columns that give the label away, among the 100 most correlated and any in `shapes`."""
     if problem.counts is not None:
@@ -143,18 +148,18 @@ def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ())
         rows = rows[np.sort(np.unique(problem.subjects[rows], return_index=True)[1])]
     if len(rows := rows[:_ENOUGH_ROWS]) < _MIN_ROWS:
         return {}
-    strength = pd.Series(to_host(problem._association)).groupby(problem.owner).max()
+    strength = pd.Series(problem._association).groupby(problem.owner).max()
     suspects = {*strength[strength > 0.1].nlargest(_MAX_COLUMNS).index}
     suspects |= {j for shape in shapes for j in shape.columns}
-    part, found = problem.only(list(suspects)).rows(rows), {}
-    targets, has_classes = to_host(part.family.targets(part.y)), not part.y.is_floating_point()
+    part, leaks = problem.only(list(suspects)).rows(rows), {}
+    targets, has_classes = part.family.targets(part.y), part._has_classes
     for j in part.columns.tolist():
         terms, recipe = part._terms_of(j), encoder.recipes[j]
         has_gaps = has_classes and (recipe.gaps or recipe.reads == "presence")
         if has_gaps and (share := _singled_out(terms[:, -1], part.strata)) >= 0.5:
-            found[j] = Leak("gaps", share)
+            leaks[j] = Leak("gaps", share)
         elif (share := _explained_by_order(terms, targets)) >= _EXPLAINS:
-            found[j] = Leak("explains", share)
+            leaks[j] = Leak("explains", share)
         elif not has_classes and (share := _explained_by_order(targets, terms)) >= _CERTAIN:
-            found[j] = Leak("derived", share)
-    return found
+            leaks[j] = Leak("derived", share)
+    return leaks

@@ -5,55 +5,93 @@
 # %% auto #0
 __all__ = ['Problem', 'make_problem']
 
-# %% ../../nbs/model/problem.ipynb #b199c3e8
+# %% ../../nbs/model/problem.ipynb #9116465b
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse, special
-from torch import Tensor
 
-from ..core._devices import WORKSPACE, Device, Matrix, as_matrix, as_vector, sums_by
+from ..core._devices import Device
+from ..core._matrix import Matrix, as_matrix, to_numpy
+from ..core._resources import WORKSPACE
 from ..core.errors import InputError
 from ..data._fitting import Encoded, encode_table
 from ..data._shapes import Shape
 from ..data._tables import as_table, max_classes, take_rows
-from ._label import class_family
-from ._rows import Rows, check_weights, deal_folds, read_rows
+from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
-# %% ../../nbs/model/problem.ipynb #6c5d5c8d
+# %% ../../nbs/model/problem.ipynb #2d8bbf2a
 _ENOUGH_ROWS = 20_000  # for a check or a search: they measure a correlation to 0.015
 
 
+def _recoded(codes: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
+    return None if codes is None else np.unique(codes[index], return_inverse=True)[1]
+
+
 @dataclass(frozen=True, eq=False)
-class _Measured:
-    """A problem's parts, and what is measured on them once."""
+class Problem:
+    """A table, encoded, with its label and what is known of its rows. `make_problem` builds one.
+
+    Attributes
+    ----------
+    x : Matrix
+        The terms. `x.dense()` gives them as an array, and `x.times(b)` multiplies by them.
+    owner : ndarray of shape (n_terms,)
+        The position of the column that each term came from, in increasing order.
+    y : ndarray of shape (n_rows,)
+        Class codes, or the numbers as the family encodes them.
+    family : Family
+    weights : ndarray of shape (n_rows,)
+        With mean 1; or with `counts`, adding up to `size`.
+    subjects : ndarray of shape (n_rows,) or None
+        Codes from 0, if some subject has several rows.
+    surveyed : bool
+        Whether the rows had unequal chances of being sampled.
+    offset : ndarray of shape (n_rows, n_scores) or None
+        A known part of each row's scores: what the bias checks found that selection adds.
+    offset_variance : ndarray of shape (n_terms, n_scores) or None
+        What the offset's uncertainty adds to the variance of each coefficient.
+    shapes : mapping
+        Curves and pairs, each by the position that owns its terms. These follow the columns'.
+    counts : ndarray of shape (n_rows,) or None
+        How many like rows each stands for. `weights` includes them.
+    survey_strata : ndarray of shape (n_rows,) or None
+        Codes from 0 of the strata within which the subjects were drawn.
+    """
 
     x: Matrix
     owner: np.ndarray
-    y: Tensor
+    y: np.ndarray
     family: Family
-    weights: Tensor
+    weights: np.ndarray
     subjects: np.ndarray | None = None
     surveyed: bool = False
-    offset: Tensor | None = None
+    offset: np.ndarray | None = None
     offset_variance: np.ndarray | None = None
     shapes: Mapping[int, Shape] = field(default_factory=dict)
-    counts: Tensor | None = None
+    counts: np.ndarray | None = None
     survey_strata: np.ndarray | None = None
+
+    # What is measured on it, once.
 
     @cached_property
     def size(self) -> float:
         """The number of rows, each as often as it is counted."""
-        return self.x.n_rows if self.counts is None else float(self.counts.cpu().double().sum())
+        return self.x.n_rows if self.counts is None else float(self.counts.sum())
 
     @property
     def n_subjects(self) -> float:
         return self.size if self.subjects is None else self.subjects.max() + 1
+
+    @cached_property
+    def effective_size(self) -> float:
+        """How many equally weighted subjects would be as informative, if each were one row."""
+        totals = self.by_subject(self.weights)
+        return float(self.weights.sum() ** 2 / (totals @ totals))
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -65,117 +103,67 @@ class _Measured:
         """Each row's class, or its slice of a continuous label."""
         return self.family.strata(self.y)
 
+    @property
+    def _has_classes(self) -> bool:
+        return self.y.dtype.kind == "i"
+
     @cached_property
-    def _moments(self) -> tuple[Tensor, Tensor]:
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Each term's weighted mean and standard deviation."""
         return self.x.moments(self.weights)
 
-    @cached_property
-    def effective_size(self) -> float:
-        """How many equally weighted subjects would be as informative, if each were one row."""
-        totals = self.by_subject(self.weights).cpu().double()
-        return float(self.weights.cpu().double().sum() ** 2 / totals.square().sum())
+    def _per_deviation(self, values: np.ndarray) -> np.ndarray:
+        """A row of `values` for each term, over the term's standard deviation; 0 if it has none."""
+        spread = self._moments[1]
+        return values / np.where(spread > 0, spread, np.inf)[:, None]
 
     @cached_property
-    def _association(self) -> Tensor:
+    def _association(self) -> np.ndarray:
         """Each term's largest correlation with a target."""
         targets, shares = self.family.targets(self.y), self.weights / self.size
         targets = targets - shares @ targets
-        slopes = self.x.transposed_times(shares[:, None] * targets / (shares @ targets**2).sqrt())
-        return (slopes.abs().amax(1) / self._moments[1]).nan_to_num(0, 0, 0)
+        standardised = targets / np.sqrt(shares @ targets**2).clip(1e-150)
+        covariances = self.x.transposed_times(shares[:, None] * standardised)
+        return np.abs(self._per_deviation(covariances)).max(axis=1)
 
     @cached_property
-    def _keys(self) -> Tensor:
+    def _keys(self) -> np.ndarray:
         """A number for each row that depends on its values, and not on how the table is sorted."""
         return self.x.times((self._moments[1] + self._association)[:, None])[:, 0]
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.lexsort([each.cpu().numpy() for each in (self.weights, self.y, self._keys)])
+        return np.lexsort([self.weights, self.y, self._keys])
 
     def _predictive(self) -> np.ndarray:
         """The columns whose correlation with the label passes a test at 5% over all terms."""
-        z = self._association.cpu().numpy() * self.effective_size**0.5
-        return np.unique(self.owner[2 * special.ndtr(-z) * len(z) * self.family.n_scores < 0.05])
+        p_values = 2 * special.ndtr(-self._association * self.effective_size**0.5)
+        return np.unique(self.owner[p_values * len(p_values) * self.family.n_scores < 0.05])
 
     def _terms_of(self, column: int) -> np.ndarray:
         first, last = self.owner.searchsorted([column, column + 1])
-        return self.x.columns(np.arange(first, last)).dense().cpu().numpy()
+        return self.x.columns(np.arange(first, last)).dense()
 
-    def by_subject(self, values: Tensor) -> Tensor:
+    def by_subject(self, values: np.ndarray) -> np.ndarray:
         """`values`, which has a row for each row, summed within subjects.
 
         A counted row's total is scaled so that its square is the sum of its subjects' squares.
         """
-        if self.subjects is None:
-            if self.counts is None:
-                return values
-            return (values.movedim(0, -1) / self.counts.sqrt()).movedim(-1, 0)
-        codes = torch.tensor(self.subjects, device=values.device)
-        return sums_by(values, codes, self.subjects.max() + 1)
+        if self.subjects is not None:
+            return _subject_totals(values, self.subjects)
+        return values if self.counts is None else (values.T / np.sqrt(self.counts)).T
 
-# %% ../../nbs/model/problem.ipynb #721d3a2a
-@dataclass(frozen=True, eq=False)
-class Problem(_Measured):
-    """A table, encoded, with its label and what is known of its rows. `make_problem` builds one.
+    def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+        """A fold for each row, with like labels spread evenly and each subject kept whole."""
+        return deal_folds(self.strata, self.subjects, n_folds, rng)
 
-    Attributes
-    ----------
-    x : Matrix
-        The terms. `x.dense()` gives them as a tensor, and `x.times(b)` multiplies by them.
-    owner : ndarray of shape (n_terms,)
-        The position of the column that each term came from, in increasing order.
-    y : tensor of shape (n_rows,)
-        Class codes, or the numbers as the family encodes them.
-    family : Family
-    weights : tensor of shape (n_rows,)
-        With mean 1; or with `counts`, adding up to `size`.
-    subjects : ndarray of shape (n_rows,) or None
-        Codes from 0, if some subject has several rows.
-    surveyed : bool
-        Whether the rows had unequal chances of being sampled.
-    offset : tensor of shape (n_rows, n_scores) or None
-        A known part of each row's scores: what the bias checks found that selection adds.
-    offset_variance : ndarray of shape (n_terms, n_scores) or None
-        What the offset's uncertainty adds to the variance of each coefficient.
-    shapes : mapping
-        Curves and pairs, each by the position that owns its terms. These follow the columns'.
-    counts : tensor of shape (n_rows,) or None
-        How many like rows each stands for. `weights` includes them.
-    survey_strata : ndarray of shape (n_rows,) or None
-        Codes from 0 of the strata within which the subjects were drawn.
-    """
-
-    def _straight(self) -> "Problem":
-        return self.only(np.setdiff1d(self.columns, list(self.shapes))) if self.shapes else self
-
-    def _with_terms(self, values: np.ndarray) -> "Problem":
-        """The same rows with other terms, each a column of its own."""
-        x = as_matrix(np.asfortranarray(values, np.float32), self.x.device, self.x.workspace)
-        return replace(self, x=x, owner=np.arange(x.n_columns), offset_variance=None, shapes={})
-
-    def _with_shapes(self, shapes: Mapping[int, Shape]) -> "Problem":
-        if not shapes:
-            return self
-        parts = {j: shape.values(self._terms_of) for j, shape in shapes.items()}
-        return replace(self._with_columns(parts), shapes=shapes)
-
-    def _with_columns(self, terms: Mapping[int, np.ndarray]) -> "Problem":
-        """The problem with more columns, each by a position that follows those it has."""
-        parts = [each.astype(np.float32) for each in terms.values()]
-        owner = np.repeat(list(terms), [part.shape[1] for part in parts])
-        if (variance := self.offset_variance) is not None:
-            variance = np.pad(variance, ((0, len(owner)), (0, 0)))
-        if self.x.is_sparse:
-            values = sparse.hstack([self.x.values, *map(sparse.csr_array, parts)], format="csr")
-        else:
-            values = torch.cat([self.x.values.T, *(self.weights.new_tensor(p.T) for p in parts)]).T
-        x, owner = Matrix(values, self.x.device, self.x.workspace), np.append(self.owner, owner)
-        return replace(self, x=x, owner=owner, offset_variance=variance)
+    # The same rows with other columns.
 
     def only(self, columns: Any) -> "Problem":
         """The problem with the terms of these columns alone."""
         terms = np.flatnonzero(np.isin(self.owner, columns))
+        if len(terms) == len(self.owner):
+            return self
         variance = None if self.offset_variance is None else self.offset_variance[terms]
         owner = self.owner[terms]
         shapes = {j: shape for j, shape in self.shapes.items() if j in owner}
@@ -183,8 +171,34 @@ class Problem(_Measured):
             self, x=self.x.columns(terms), owner=owner, offset_variance=variance, shapes=shapes
         )
 
+    def _straight(self) -> "Problem":
+        return self.only(np.setdiff1d(self.columns, list(self.shapes))) if self.shapes else self
+
+    def _with_terms(self, values: np.ndarray) -> "Problem":
+        """The same rows with other terms, each a column of its own."""
+        x = self.x.like(values)
+        return replace(self, x=x, owner=np.arange(x.n_columns), offset_variance=None, shapes={})
+
+    def _with_shapes(self, shapes: Mapping[int, Shape]) -> "Problem":
+        if not shapes:
+            return self
+        terms = {j: shape.values(self._terms_of) for j, shape in shapes.items()}
+        return replace(self._with_columns(terms), shapes=shapes)
+
+    def _with_columns(self, terms: Mapping[int, np.ndarray]) -> "Problem":
+        """The problem with more columns, each by a position that follows those it has."""
+        parts = [values.astype(np.float32) for values in terms.values()]
+        new_owners = np.repeat(list(terms), [part.shape[1] for part in parts])
+        if (variance := self.offset_variance) is not None:
+            variance = np.pad(variance, ((0, len(new_owners)), (0, 0)))
+        x, owner = self.x.with_columns(parts), np.append(self.owner, new_owners)
+        return replace(self, x=x, owner=owner, offset_variance=variance)
+
+    # The same columns with other rows or weights.
+
     def rows(self, index: np.ndarray) -> "Problem":
         """The problem with these rows alone."""
+        index = np.arange(self.x.n_rows)[index]
         return self._rows(index, None if self.counts is None else self.counts[index])
 
     def _sample(self, index: np.ndarray) -> "Problem":
@@ -193,52 +207,54 @@ class Problem(_Measured):
             return self if len(index) == self.x.n_rows else self.rows(index)
         return replace(self, weights=self.weights / self.counts)._rows(index, None)
 
-    def _rows(self, index: np.ndarray, counts: Tensor | None) -> "Problem":
-        codes: dict[str, Any] = {
-            name: np.unique(each[index], return_inverse=True)[1]
-            for name in ("subjects", "survey_strata")
-            if (each := getattr(self, name)) is not None
-        }
-        offset = None if self.offset is None else self.offset[index]
+    def _rows(self, index: np.ndarray, counts: np.ndarray | None) -> "Problem":
         part = replace(
-            self, x=self.x.rows(index), y=self.y[index], offset=offset, counts=counts, **codes
+            self,
+            x=self.x.rows(index),
+            y=self.y[index],
+            subjects=_recoded(self.subjects, index),
+            offset=None if self.offset is None else self.offset[index],
+            counts=counts,
+            survey_strata=_recoded(self.survey_strata, index),
         )
         return part.weighted(self.weights[index])
 
-    def weighted(self, weights: Tensor) -> "Problem":
+    def weighted(self, weights: np.ndarray) -> "Problem":
         """The problem with these weights in place of its own."""
-        return replace(self, weights=weights / weights.mean() * (self.size / self.x.n_rows))
+        weights = to_numpy(weights).astype(float)
+        return replace(self, weights=weights * (self.size / weights.sum()))
 
-    def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-        """A fold for each row, with like labels spread evenly and each subject kept whole."""
-        return deal_folds(self.strata, self.subjects, n_folds, rng)
 
-# %% ../../nbs/model/problem.ipynb #b36c824e
+def _subject_totals(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    members = sparse.csr_array((np.ones(len(subjects)), (subjects, np.arange(len(subjects)))))
+    return (members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+# %% ../../nbs/model/problem.ipynb #29726f18
 def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
     """`table` has the rows that count."""
-    labels = None if rows.classes is None else rows.y
-    known: dict[str, Any] = {
-        "weights": rows.weights,
-        "counts": rows.counts,
-        "subjects": rows.subjects,
-    }
-    return encode_table(table, labels=labels, **known, **options)
+    return encode_table(
+        table,
+        labels=None if rows.classes is None else rows.y,
+        weights=rows.weights,
+        counts=rows.counts,
+        subjects=rows.subjects,
+        **options,
+    )
 
 
 def _assemble(encoded: Encoded, rows: Rows, device: Device, workspace: int = WORKSPACE) -> Problem:
-    x = as_matrix(encoded.values, device, workspace)
-    weights = np.ones(x.n_rows) if rows.weights is None else rows.weights / rows.weights.mean()
-    return Problem(
-        x,
-        encoded.owner,
-        rows.family.encode(rows.y).to(x.device),
-        rows.family,
-        as_vector(weights * (1 if rows.counts is None else rows.counts.mean()), x, "sample_weight"),
-        rows.subjects,
-        rows.survey is not None or rows.exposure is not None,
-        counts=None if rows.counts is None else as_vector(rows.counts, x, "counts"),
+    problem = Problem(
+        x=as_matrix(encoded.values, device, workspace),
+        owner=encoded.owner,
+        y=rows.family.encode(rows.y),
+        family=rows.family,
+        weights=np.ones(len(rows.y)),
+        subjects=rows.subjects,
+        surveyed=rows.survey is not None or rows.exposure is not None,
+        counts=None if rows.counts is None else rows.counts.astype(float),
         survey_strata=rows.strata,
     )
+    return problem if rows.weights is None else problem.weighted(rows.weights)
 
 
 def make_problem(
@@ -267,7 +283,7 @@ def make_problem(
     rows = read_rows(y, table.shape[0], task, sample_weight, groups)
     return _assemble(_encode_rows(take_rows(table, rows.used), rows), rows, device)
 
-# %% ../../nbs/model/problem.ipynb #35972678
+# %% ../../nbs/model/problem.ipynb #49aeaea4
 def _as_problem(
     X: Any, y: Any, device: Device, *, sample_weight: Any = None, owner: Any = None
 ) -> Problem:
@@ -277,7 +293,7 @@ def _as_problem(
         return X
     if y is None:
         raise InputError("y is None. Pass the labels, or a Problem in place of X.")
-    x, y = as_matrix(X, device), np.asarray(y.cpu() if isinstance(y, Tensor) else y)
+    x, y = as_matrix(X, device), to_numpy(y)
     if y.shape != (x.n_rows,):
         raise InputError(f"y has shape {y.shape}. Give one value for each of the {x.n_rows} rows.")
     owner = np.unique(range(x.n_columns) if owner is None else owner, return_inverse=True)[1]
@@ -285,15 +301,20 @@ def _as_problem(
         raise InputError(
             f"groups has {len(owner)} values. Give one for each of {x.n_columns} columns."
         )
-    given = sample_weight.cpu() if isinstance(sample_weight, Tensor) else sample_weight
-    weights = np.ones(x.n_rows) if given is None else check_weights(given, x.n_rows)
+    weights = np.ones(x.n_rows)
+    if sample_weight is not None:
+        weights = check_weights(to_numpy(sample_weight), x.n_rows)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise InputError("y has only one class. Give rows from two or more.")
     family = class_family(len(classes))
     if y.dtype.kind in "iuf" and len(classes) > max_classes(len(y)):
         family, codes = Gaussian().fitted(y, weights), y
-    labels, shares = family.encode(codes).to(x.device), weights / weights.mean()
     return Problem(
-        x, owner, labels, family, as_vector(shares, x, "sample_weight"), None, given is not None
+        x=x,
+        owner=owner,
+        y=family.encode(codes),
+        family=family,
+        weights=weights / weights.mean(),
+        surveyed=sample_weight is not None,
     )

@@ -6,7 +6,8 @@
 __all__ = ['Responses', 'outcome_codes', 'OutcomeModel', 'responses', 'as_problem', 'Logistic', 'check_model', 'seeded',
            'CrossFitted']
 
-# %% ../../nbs/pns/adjustment.ipynb #86f89637
+# %% ../../nbs/pns/adjustment.ipynb #813a8a3b
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,11 +16,10 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core._devices import as_matrix, as_vector, plain_torch
+from ..core._matrix import as_matrix
 from ..core.errors import InputError
-from ..model._covariance import to_host
-from ..model._label import class_family
-from ..model._newton import ridge_solver
+from ..model._penalised import ridge_solver
+from ..model._rows import class_family
 from ..model.problem import Problem
 from ._terms import Contrast, Terms
 from .bounds import Bounds, _interval
@@ -92,22 +92,20 @@ def responses(model: OutcomeModel, contrast: Contrast, rng: np.random.Generator)
         weights=weights / weights.sum(),
     )
 
-# %% ../../nbs/pns/adjustment.ipynb #e4ea5ae1
+# %% ../../nbs/pns/adjustment.ipynb #8b77a921
 _LOGIT_SPREAD = 5.0  # wide enough for any chance from 1% to 99%
 
 
 def as_problem(values: Any, outcome: np.ndarray, weights: np.ndarray | None = None) -> Problem:
     """Class codes or a yes/no outcome on these terms, each its own column."""
     x, family = as_matrix(values, "cpu"), class_family(max(int(outcome.max()) + 1, 2))
-    w = np.ones(len(outcome)) if weights is None else weights / weights.mean()
-    given = x, np.arange(x.n_columns), family.encode(outcome), family, as_vector(w, x, "weights")
-    return Problem(*given, surveyed=weights is not None)
+    problem = Problem(x, np.arange(x.n_columns), family.encode(outcome), family, np.ones(x.n_rows))
+    return problem if weights is None else replace(problem, surveyed=True).weighted(weights)
 
 
 class Logistic:
     """A ridge logistic regression on all terms, for each column of the boolean `outcomes`."""
 
-    @plain_torch()
     def __init__(self, terms: Terms, outcomes: np.ndarray) -> None:
         values = terms.values.astype(float)
         self.values = values.tocsr() if sparse.issparse(values) else values
@@ -115,8 +113,8 @@ class Logistic:
         spread = problems[0]._moments[1]
         self.penalty = float(spread @ spread) / _LOGIT_SPREAD**2
         fits = [ridge_solver(each)(self.penalty / each.size, None) for each in problems]
-        self.coefficients = np.hstack([to_host(fit.coefficients) for fit in fits])
-        intercepts = np.hstack([to_host(fit.intercept) for fit in fits])
+        self.coefficients = np.hstack([fit.coefficients for fit in fits])
+        intercepts = np.hstack([fit.intercept for fit in fits])
         self.logits = self.values @ self.coefficients + intercepts
 
     def predict(self, rows: np.ndarray, contrast: Contrast, donors: np.ndarray) -> np.ndarray:

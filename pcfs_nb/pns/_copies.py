@@ -5,30 +5,29 @@
 # %% auto #0
 __all__ = ['find_copies']
 
-# %% ../../nbs/pns/copies.ipynb #71537dd8
+# %% ../../nbs/pns/copies.ipynb #562326bb
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from ..core._devices import plain_torch
 from ..model._effects import backward_tests, tested_effects
-from ..model._newton import ridge_solver
-from ..model._penalised import scores_of
+from ..model._penalised import ridge_solver
+from ..model._regression import scores_of
 from ..model._sample import some_rows
 from ..model._twins import Twin, find_twins
 from ..model.problem import Problem
 from ._adjustment import as_problem
 from ._terms import Terms
 
-# %% ../../nbs/pns/copies.ipynb #fd8887a5
+# %% ../../nbs/pns/copies.ipynb #1beec6ca
 _CLOSE, _ROUGH = 0.6, 0.25  # of a copy's variance
 
 
 def _bic(problem: Problem) -> float:
     fit = ridge_solver(problem, tolerance=0.01)(0.01 / problem.size, None)
-    deviance = 2 * float(problem.family.loss(scores_of(problem, fit), problem.y).double().sum())
+    deviance = 2 * float(problem.family.loss(scores_of(problem, fit), problem.y).sum())
     n_slopes = problem.x.n_columns * (problem.family.n_scores - problem.family.n_baselines)
     return deviance + n_slopes * np.log(problem.size)
 
@@ -46,7 +45,6 @@ def _exchanges(problem: Problem, kept: pd.Index, twins: dict[int, Twin]) -> dict
     return found
 
 
-@plain_torch()
 def find_copies(
     terms: Terms, outcomes: np.ndarray, alpha: float, least_size: float = 0.0
 ) -> dict[int, list[int]]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Restored', 'restore', 'corrected_p_values', 'widened']
 
-# %% ../../nbs/pns/population.ipynb #c3671037
+# %% ../../nbs/pns/population.ipynb #bc2c765e
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,15 +14,14 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..bias._assumptions import population_doubts, population_findings, population_note
-from ..bias._evidence import corrected
-from ..bias._selection import Selection, select_alone
-from ..core._devices import plain_torch
+from ..bias._checks import corrected
+from ..bias._selection import SelectionModel, select_alone
 from ..core._words import spoken
 from ..data._tables import take_rows
 from ..model._effects import LEVEL, tested_effects
 from ..model._rows import read_rows
 
-# %% ../../nbs/pns/population.ipynb #4ea2a367
+# %% ../../nbs/pns/population.ipynb #93d8f54e
 _DRAWS = 12  # The limits use Student's t, which allows for so few.
 
 
@@ -31,7 +30,7 @@ class Restored(NamedTuple):
 
     weights: np.ndarray
     draws: Sequence[np.ndarray] = ()
-    selection: Selection | None = None
+    selection: SelectionModel | None = None
     note: str = ""
     doubts: Sequence[str] = ()
 
@@ -60,13 +59,14 @@ def restore(
     return Restored(found[0], list(found[1:]), selection, population_note(selection, names), doubts)
 
 
-@plain_torch()
-def corrected_p_values(selection: Selection | None) -> dict[int, float]:
+def corrected_p_values(selection: SelectionModel | None) -> dict[int, float]:
     """For each column whose effect was distorted, the test of what is left, given the others."""
-    if selection is None or selection.slopes is None:
+    if selection is None or not selection.has_slopes:
         return {}
     problem = corrected(
-        selection.both.sample.whole, [found := population_findings(selection)], nuisance=False
+        selection.sample_model.sample.whole,
+        [found := population_findings(selection)],
+        nuisance=False,
     )
     count = len(problem.columns)
     p_values = tested_effects(problem, LEVEL / count).p_values() * count

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PNSFilter']
 
-# %% ../../nbs/pns/filter.ipynb #082c6727
+# %% ../../nbs/pns/filter.ipynb #f62759a4
 from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..core._devices import RandomState, numpy_rng, plain_torch
+from ..core._devices import RandomState, numpy_rng
 from ..core._resources import threads_for
 from ..core._words import some
 from ..core.errors import InputError
@@ -357,7 +357,7 @@ def _decide(selector: PNSFilter, standing: np.ndarray) -> tuple[np.ndarray, Any]
     passed = (selector.scores_ >= selector.threshold) & (standing < _RARE)
     return passed, f"scores below {selector.threshold}"
 
-# %% ../../nbs/pns/filter.ipynb #edcb2570
+# %% ../../nbs/pns/filter.ipynb #9e21e590
 def _helpful(
     selector: PNSFilter,
     terms: Terms,
@@ -371,7 +371,7 @@ def _helpful(
     if selector.outcome is not None:
         codes = codes == outcome_codes(selector.outcome, selector.classes_)[0]
     candidates = np.setdiff1d(np.flatnonzero(standing != _CLEAR), list(distorted))
-    with plain_torch(), threads_for(terms.values):
+    with threads_for(terms.values):
         problem = replace(as_problem(terms.values, codes, terms.weights), owner=terms.owner)
         return find_helpful(problem, np.flatnonzero(standing == _CLEAR), candidates)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pns_table']
 
-# %% ../../nbs/pns/table.ipynb #aa1dde8a
+# %% ../../nbs/pns/table.ipynb #65306c5b
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -26,7 +26,7 @@ from ..data._layout import find_columns
 from ..data._tables import as_table, check_labels, column_of, encode_labels, take_rows
 from ..model._rows import check_weights, one_for_each_row
 from ._adjustment import check_model, outcome_codes
-from ._estimates import Sample, design, estimate, predict_both_ways
+from ._estimates import Observations, design, estimate, predict_both_ways
 from ._population import Restored, restore, widened
 from ._sentences import sentence
 from pcfs_nb.pns._terms import (
@@ -203,7 +203,7 @@ def _terms(table: Any, rows: np.ndarray, columns: list[int]) -> Terms:
         part = pd.DataFrame(values, columns=[f"x{j}" for j in columns])
     return make_terms(part)
 
-# %% ../../nbs/pns/table.ipynb #368c02ed
+# %% ../../nbs/pns/table.ipynb #1c73289f
 _ENDS = {"lower": "ci_low", "upper": "ci_high"}
 _FIELDS = [
     "outcome",
@@ -215,7 +215,7 @@ _FIELDS = [
 ]
 
 
-def _measure(sample: Sample, tail: float, draws: list[np.ndarray]) -> dict[str, Any]:
+def _measure(sample: Observations, tail: float, draws: list[np.ndarray]) -> dict[str, Any]:
     """`draws` are other weights that the population's evidence allows."""
     met, happened, weights, *_ = sample
     found = estimate(sample, tail)
@@ -238,14 +238,14 @@ def _measure(sample: Sample, tail: float, draws: list[np.ndarray]) -> dict[str, 
     }
 
 
-def _lowers(sample: Sample, tail: float) -> bool:
+def _lowers(sample: Observations, tail: float) -> bool:
     """Whether the condition is shown to cause the outcome's absence."""
     present, absent, _ = sample.predicted
     predicted = sample.predicted._replace(present=1 - present, absent=1 - absent)
     opposite = sample._replace(happened=~sample.happened, predicted=predicted)
     return estimate(opposite, tail)["pns_ci_low"] > 0
 
-# %% ../../nbs/pns/table.ipynb #7225461b
+# %% ../../nbs/pns/table.ipynb #23d8a9ad
 _POOR_OVERLAP = 0.9  # The rest then widen the bounds by a tenth or more.
 _MANY_POOLED = 0.1  # of the rows, whose own levels are then not held fixed
 
@@ -257,7 +257,7 @@ def _most_telling(terms: Terms, met: np.ndarray) -> Any:
 
 
 def _condition_doubts(
-    condition: Condition, table: Any, sample: Sample, terms: Terms, row: dict[str, Any]
+    condition: Condition, table: Any, sample: Observations, terms: Terms, row: dict[str, Any]
 ) -> Iterator[str]:
     text, names = repr(condition.text), column_names(table)
     if (
@@ -301,7 +301,7 @@ def _adjustment_doubts(terms: Terms) -> Iterator[str]:
             "partly held fixed. If that matters, group the levels into 50 or fewer."
         )
 
-# %% ../../nbs/pns/table.ipynb #20c0322c
+# %% ../../nbs/pns/table.ipynb #6e5b78b0
 class _Question(NamedTuple):
     """What all the conditions of one call share."""
 
@@ -324,7 +324,7 @@ class _Question(NamedTuple):
         known = condition.met[at], self.happened[at], weights[at], subjects
         with threads_for(terms.values) if self.model is None else nullcontext():
             values, rng = design(terms, *known[:2]), np.random.default_rng(self.seed)
-            sample = Sample(*known, predict_both_ways(values, *known, self.model, rng))
+            sample = Observations(*known, predict_both_ways(values, *known, self.model, rng))
         row = _measure(sample, tail, [each[at] for each in self.restored.draws])
         row["adjusted_for"] = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
         row["n_unknown"] = np.count_nonzero(weights) - len(at)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fit', 'readable', 'drawn', 'headline', 'rivals', 'findings', 'held_out', 'first_screen']
 
-# %% ../../nbs/reporting/answer.ipynb #2a34d79b
+# %% ../../nbs/reporting/answer.ipynb #f77e89ce
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,9 +27,10 @@ from pcfs_nb.reporting._text import (
     two_values,
     with_interval,
 )
+from ..selection._result import Result
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/reporting/answer.ipynb #98acd42f
+# %% ../../nbs/reporting/answer.ipynb #a6dc0743
 @dataclass(frozen=True)
 class Fit:
     selector: PCFS
@@ -38,6 +39,10 @@ class Fit:
     profile: Profile | None = None
     stability: pd.DataFrame | None = None
     scores: pd.DataFrame | str | None = None
+
+    @property
+    def result(self) -> Result:
+        return self.selector._fitted()
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -64,7 +69,7 @@ class Fit:
     @property
     def ratio(self) -> str:
         """What the exponential of an effect is called; "" if effects are differences."""
-        return (self.selector._ratio or "").replace("_", " ")
+        return (self.result.ratio or "").replace("_", " ")
 
     @property
     def scale(self) -> str:
@@ -84,7 +89,7 @@ class Fit:
     @property
     def outcome(self) -> str:
         """What the effects are on."""
-        if (classes := self.selector._classes) is None:
+        if (classes := self.result.classes) is None:
             return self.label
         first, *others = map(self.written, classes)
         if len(others) == 1:
@@ -96,7 +101,7 @@ class Fit:
     @cached_property
     def terms(self) -> pd.DataFrame:
         """The coefficients for a reader, the largest column first. Empty if there are none."""
-        if not (self.selector._coefficients and len(self.kept)):
+        if not ("kept" in self.result.coefficients and len(self.kept)):
             return pd.DataFrame()
         table = readable(self, self.selector.coefficients())
         place = {name: k for k, name in enumerate(self.kept.index)}
@@ -105,11 +110,11 @@ class Fit:
             np.lexsort((by_term, [place.get(c, len(place)) for c in table["column"]]))
         ]
 
-# %% ../../nbs/reporting/answer.ipynb #aa7acf72
+# %% ../../nbs/reporting/answer.ipynb #21019389
 def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """Terms as the rows of a forest plot. A number is taken in steps, and a level is named."""
     pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
-    steps, flags = fit.selector._steps, two_values(fit.selector)
+    steps, flags = fit.result.steps, two_values(fit.selector)
 
     def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
         if column in pairs:
@@ -140,9 +145,7 @@ def readable(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         text=["{} ({})".format(*with_interval(*row)) for row in shown.to_numpy()],
     )
     if fit.ratio:
-        table[[f"{fit.selector._ratio}{end}" for end in ("", "_lower", "_upper")]] = (
-            shown.to_numpy()
-        )
+        table[[f"{fit.result.ratio}{end}" for end in ("", "_lower", "_upper")]] = shown.to_numpy()
     return table
 
 
@@ -152,17 +155,17 @@ def drawn(fit: Fit) -> pd.DataFrame:
     bent = terms["column"].isin(fit.selector.curves_) | (terms["term"] != terms["column"].map(str))
     return terms[~(terms["is_slope"] & bent)]
 
-# %% ../../nbs/reporting/answer.ipynb #a4d2bd99
+# %% ../../nbs/reporting/answer.ipynb #a2f2623a
 def headline(fit: Fit, most: int) -> pd.DataFrame:
     if fit.terms.empty:
         return fit.terms
     terms = drawn(fit).reset_index(drop=True)
-    plain = (terms["label"] != "is missing") & ~terms["term"].isin(fit.selector._site_terms)
+    plain = (terms["label"] != "is missing") & ~terms["term"].isin(fit.result.site_terms)
     clear = terms["lower"] * terms["upper"] > 0
     best = terms.iloc[np.lexsort([-terms["clarity"], ~(plain & clear)])].drop_duplicates("column")
     return best.head(most).sort_index()
 
-# %% ../../nbs/reporting/answer.ipynb #f6a9b01f
+# %% ../../nbs/reporting/answer.ipynb #8edebed6
 _STEADY = 0.6  # the usual bar in stability selection
 
 
@@ -196,7 +199,7 @@ def findings(fit: Fit) -> Iterator[str]:
     dropped = fit.summary[~fit.summary["selected"]]
     for verdict, why in {
         "tied": "linked to it only by how the rows were chosen",
-        "unstable": f"the effect does not hold across {selector._sites}",
+        "unstable": f"the effect does not hold across {fit.result.sites}",
     }.items():
         if len(names := dropped.index[dropped["verdict"] == verdict]):
             yield f"Dropped, as {why.replace(' it ', f' {fit.label} ')}: {listed(names, 5)}."
@@ -216,7 +219,7 @@ def _trust(fit: Fit) -> Iterator[str]:
         "Kept only because the settings ask for it": _with_verdict(
             fit, "weak", "tied", "unstable", "redundant", "unusable"
         ),
-        f"Mostly tells {selector._sites} apart, and may be no cause": selector._site_terms,
+        f"Mostly tells {fit.result.sites} apart, and may be no cause": fit.result.site_terms,
     }
     yield from (f"{lead}: {listed(names, 6)}." for lead, names in leads.items() if names)
     yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)
@@ -254,7 +257,7 @@ def _checked(fit: Fit) -> Iterator[str]:
 def _next_step(fit: Fit) -> str:
     if leaks := fit.selector.leaks_:
         return f"If {listed(leaks)} cannot be known before the label, fit again without that."
-    if wanted := fit.selector._next_input:
+    if wanted := fit.result.next_input:
         return f"Give {wanted}."
     if fit.kept.empty:
         return "Collect more rows, or columns that have not been measured yet."

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['sample_and_population', 'before_and_after', 'unseen_selection']
 
-# %% ../../nbs/reporting/population.ipynb #7a7bb217
+# %% ../../nbs/reporting/population.ipynb #f166675c
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..bias._known import as_population, read_others
+from ..bias._evidence import as_population, read_given_rows
 from . import plots
 from ._answer import Fit, readable
 from ._page import Block
@@ -20,7 +20,7 @@ from ._profile import against_population
 from ._text import listed, mean_text, percent
 from .plots import _BALANCED, _KEPT, _effect_forests, _figure, _forests
 
-# %% ../../nbs/reporting/population.ipynb #1f95ca8e
+# %% ../../nbs/reporting/population.ipynb #fcb4ce70
 _SHOWN = 12
 
 
@@ -58,7 +58,7 @@ def _means(fit: Fit) -> Iterator[Block]:
 def _columns(fit: Fit, population: Any) -> Iterator[Block]:
     if fit.profile is None or population is None or as_population(population).rows is None:
         return
-    others = read_others(as_population(population), fit.profile.table, fit.profile.rows)
+    others = read_given_rows(as_population(population), fit.profile.table, fit.profile.rows)
     table = against_population(
         fit.profile, others.table, others.weights, fit.selector.sample_weight_
     )
@@ -90,15 +90,15 @@ def _columns(fit: Fit, population: Any) -> Iterator[Block]:
 def sample_and_population(fit: Fit, population: Any) -> Iterator[Block]:
     if fit.selector.population_note_:
         yield from _means(fit)
-        facts = fit.selector._facts
+        facts = fit.result.facts
         if facts is not None and len(facts := facts[~facts["fact"].str.match(r"label_mean\b")]):
             yield "These facts were stated, and are shown beside the sample's own values:"
             yield facts.head(5 * _SHOWN)
     yield from _columns(fit, population)
 
-# %% ../../nbs/reporting/population.ipynb #16d0233a
+# %% ../../nbs/reporting/population.ipynb #b1aaf7f1
 def before_and_after(fit: Fit) -> Iterator[Block]:
-    if (table := fit.selector._corrections) is None or table.empty:
+    if (table := fit.result.corrections) is None or table.empty:
         return
     table = readable(fit, table)
     table = table[~(table["is_slope"] & table["column"].isin(fit.selector.curves_))]
@@ -135,7 +135,7 @@ def before_and_after(fit: Fit) -> Iterator[Block]:
 
 
 def unseen_selection(fit: Fit) -> Iterator[Block]:
-    if (table := fit.selector._sensitivity) is None or table.empty:
+    if (table := fit.result.sensitivity) is None or table.empty:
         return
     yield (
         "Something that was not measured may have decided both the label and who was sampled. "

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Profile', 'read_profile', 'data_doubts', 'data_blocks', 'against_population']
 
-# %% ../../nbs/reporting/profile.ipynb #1bf4108a
+# %% ../../nbs/reporting/profile.ipynb #d544dc70
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def read_profile(
         labels.attrs.get("spelled", {}).get(labels.name),
     )
 
-# %% ../../nbs/reporting/profile.ipynb #352f7bfc
+# %% ../../nbs/reporting/profile.ipynb #84472a4e
 _MUCH_MISSING, _LISTED = 0.2, 40
 
 
@@ -95,7 +95,7 @@ def _base_rate(profile: Profile) -> list[Block]:
     rows, label = profile.rows, profile.label
     size = f"There are {len(rows.y):,} rows and {counted(len(profile.missing), 'column')}."
     if rows.classes is None:
-        mean = f"{np.average(rows.y, weights=rows._replace(survey=None).weights):.4g}"
+        mean = f"{np.average(rows.y, weights=replace(rows, survey=None).weights):.4g}"
         weighted = f", or {np.average(rows.y, weights=rows.weights):.4g} with the survey weights"
         mean += weighted * (rows.survey is not None)
         return [

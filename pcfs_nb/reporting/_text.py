@@ -62,7 +62,7 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
         shown = [*shown[:most], f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
-# %% ../../nbs/reporting/text.ipynb #82234b93
+# %% ../../nbs/reporting/text.ipynb #b1799b20
 def with_interval(value: float, lower: float, upper: float) -> tuple[str, str]:
     finest = min(upper - lower, abs(value) or 1)
     if not 1e-7 < finest < np.inf or max(-lower, upper) > 1e9 or upper > 100 * lower > 0:
@@ -98,7 +98,7 @@ def _opposite(no: str) -> str:
 
 def two_values(selector: Any) -> dict[Any, tuple[str, str]]:
     """For each kept two-valued column, the value that its effect is for and the one against."""
-    if not selector._coefficients:
+    if "kept" not in selector._fitted().coefficients:
         return {}
     kinds, found = selector.summary()["kind"], {}
     first = selector.coefficients().drop_duplicates("column")

@@ -26,7 +26,7 @@ from ._answer import Fit, drawn
 from ._text import plot_label, printable, two_values
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/reporting/plots.ipynb #e1dc0c5f
+# %% ../../nbs/reporting/plots.ipynb #b5974dcc
 _KEPT, _DROPPED, _ACCENT = "#0072b2", "#9aa3ad", "#d55e00"
 
 
@@ -54,9 +54,9 @@ def _as_ratios(axis: Axis, low: float, high: float) -> None:
 
 def _name_scale(axis: Axis, selector: PCFS) -> None:
     """Label an axis of effects: with ratios if the label has them, as everywhere else."""
-    if selector._ratio:
+    if selector._fitted().ratio:
         _as_ratios(axis, *np.clip(axis.get_view_interval(), -700, 700))
-    axis.set_label_text((selector._ratio or "change in the label").replace("_", " "))
+    axis.set_label_text((selector._fitted().ratio or "change in the label").replace("_", " "))
 
 
 def _legend_above(ax: Axes, *entries: Any, **options: Any) -> None:
@@ -273,7 +273,7 @@ def plot_forest(
     )
     return ax
 
-# %% ../../nbs/reporting/plots.ipynb #4740ea73
+# %% ../../nbs/reporting/plots.ipynb #c204aacb
 _CURVES_DRAWN = 6
 
 
@@ -303,7 +303,7 @@ def plot_curve(selector: PCFS, column: Any, *, ax: Axes | None = None) -> Axes:
         )
     if "class" in curve:
         which = f"{_CURVES_DRAWN} of {len(parts)} classes, " * (len(parts) > _CURVES_DRAWN)
-        base = plot_label(selector._classes[0], width=16)
+        base = plot_label(np.asarray(selector._fitted().classes)[0], width=16)
         _legend_above(ax, title=f"{which}against {base}", ncols=3, handlelength=1.2)
     ax.axhline(0, color="black", linewidth=0.6)
     ax.set_xlabel(plot_label(column))

@@ -36,7 +36,7 @@ from pcfs_nb.reporting.plots import (
 )
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/reporting/report.ipynb #2c0d0e8b
+# %% ../../nbs/reporting/report.ipynb #e318472a
 _TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 24, 200, 12, 6, 12
 
 
@@ -47,7 +47,7 @@ def _effects(fit: Fit) -> list[Block]:
         figure = _figure(f"The effects of {listed(fit.kept.index)}, as bars", 1 + 0.22 * 12)
         plots.plot_effects(fit.selector, max_columns=min(len(fit.kept), 14), ax=figure.subplots())
         return [
-            f"There are no intervals. {fit.selector._why_no_coefficients} A bar is the effect of "
+            f"There are no intervals. {fit.result.why_no_kept} A bar is the effect of "
             "two standard deviations, or of the later of two values in sorted order. With several "
             "categories or classes, only its length has a meaning.",
             figure,
@@ -76,7 +76,7 @@ def _effects(fit: Fit) -> list[Block]:
 
 
 def _curves(fit: Fit) -> Iterator[Block]:
-    if names := [name for name in fit.kept.index if name in fit.selector._curves]:
+    if names := [name for name in fit.kept.index if name in fit.result.curve_tables]:
         yield (
             f"No straight line describes {listed(names, _CURVES)}. Each curve is the effect "
             "against the column's median, with a 95% band."
@@ -87,20 +87,20 @@ def _curves(fit: Fit) -> Iterator[Block]:
         plots.plot_curve(fit.selector, name, ax=figure.subplots())
         yield figure
 
-# %% ../../nbs/reporting/report.ipynb #2ff5454e
+# %% ../../nbs/reporting/report.ipynb #759f3571
 def _environments(fit: Fit) -> Iterator[Block]:
-    if (effects := fit.selector._environment_effects) is None:
+    if (effects := fit.result.environment_effects) is None:
         return
     flagged = fit.summary.index[fit.summary["verdict"].isin(["tied", "unstable", "corrected"])]
     measured = set(effects.dropna()["column"])
     names = [name for name in dict.fromkeys([*flagged, *fit.kept.index]) if name in measured]
     if not names:
         return
-    known = fit.profile.encoder.terms() if fit.profile else fit.selector._coefficients.get(True)
+    known = fit.profile.encoder.terms() if fit.profile else fit.result.coefficients.get("kept")
     references = {} if known is None else dict(known[["term", "reference"]].to_numpy())
     count = effects["environment"].nunique()
     yield (
-        f"A cause should act alike across {fit.selector._sites}. These are "
+        f"A cause should act alike across {fit.result.sites}. These are "
         f"straight-line effects before any correction, for the clearest term of "
         f"{listed(names[:_PANELS])}"
         + f", of {len(names):,} columns" * (len(names) > _PANELS)
@@ -308,7 +308,7 @@ def _every_term(fit: Fit) -> Iterator[Block]:
         table.insert(1, "class", table.pop("class").map(fit.written))
     yield table
 
-# %% ../../nbs/reporting/report.ipynb #0ef6b1a1
+# %% ../../nbs/reporting/report.ipynb #6d2efc2e
 def _check_inputs(fit: Fit, population: Any) -> None:
     selector, profile, scores = fit.selector, fit.profile, fit.scores
     columns = selector.summary().index
@@ -328,7 +328,8 @@ def _check_inputs(fit: Fit, population: Any) -> None:
     elif not (
         profile.missing.index.equals(columns)
         and profile.rows.n_given == len(selector.sample_weight_)
-        and set(np.asarray(profile.rows.classes).flat) == set(np.asarray(selector._classes).flat)
+        and set(np.asarray(profile.rows.classes).flat)
+        == set(np.asarray(selector._fitted().classes).flat)
     ):
         raise InputError(
             "X and y have other rows, columns or classes than the selector was fitted to. Give "

@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['TensorMap', 'Groups']
 
-# %% ../../nbs/selection/groups.ipynb #2b955705
+# %% ../../nbs/selection/groups.ipynb #0cf143dd
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
 
-from ..core._devices import Matrix, bag_sums, sums_by
+from ..core._tensors import TensorMatrix, bag_sums, sums_by
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/groups.ipynb #8c3d8614
+# %% ../../nbs/selection/groups.ipynb #fa74e1a1
 TensorMap: TypeAlias = Callable[[Tensor], Tensor]
 
 
-def _codes(x: Matrix, encoder: TensorMap, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+def _codes(
+    x: TensorMatrix, encoder: TensorMap, rows: Tensor, columns: Tensor
+) -> tuple[Tensor, Tensor]:
     """The code of each row, and of each listed row with the listed column zeroed."""
     if isinstance(encoder, nn.Sequential) and isinstance(first := encoder[0], nn.Linear):
         weight, rest = first.weight.T.contiguous(), encoder[1:]
@@ -32,12 +34,12 @@ def _codes(x: Matrix, encoder: TensorMap, rows: Tensor, columns: Tensor) -> tupl
         changed_codes.append(encoder(dense[some_rows].scatter_(1, some_columns[:, None], 0)))
     return encoder(dense), torch.cat(changed_codes)
 
-# %% ../../nbs/selection/groups.ipynb #6ec249c3
-class _Block:
+# %% ../../nbs/selection/groups.ipynb #d9dcbbad
+class _RowRun:
     """A run of rows, with `features` of their codes. The first feature is 1, to count weight."""
 
     @torch.no_grad()
-    def __init__(self, x: Matrix, encoder: TensorMap, features: TensorMap) -> None:
+    def __init__(self, x: TensorMatrix, encoder: TensorMap, features: TensorMap) -> None:
         self.x = x.treated()
         self.rows, self.columns = self.x.nonzeros()
         self.plain, self.changed = map(features, _codes(self.x, encoder, self.rows, self.columns))
@@ -66,10 +68,10 @@ def _pool(values: Tensor, owner: Tensor) -> Tensor:
     """Give each indicator the total over its column's indicators."""
     return sums_by(values, owner, len(values)).index_select(0, owner)
 
-# %% ../../nbs/selection/groups.ipynb #71b5d4ed
-class _WideBlock(_Block):
+# %% ../../nbs/selection/groups.ipynb #dbd7fb02
+class _WideRowRun(_RowRun):
     @torch.no_grad()
-    def __init__(self, x: Matrix, encoder: TensorMap, features: TensorMap) -> None:
+    def __init__(self, x: TensorMatrix, encoder: TensorMap, features: TensorMap) -> None:
         self.x = x.treated()
         cells = torch.arange(x.n_rows * x.n_columns, device=x.device)
         codes = _codes(self.x, encoder, cells // x.n_columns, cells % x.n_columns)
@@ -82,7 +84,7 @@ class _WideBlock(_Block):
     def add_treated_pull(self, result: Tensor, slopes: Tensor) -> Tensor:
         return result + self.changed @ slopes.flatten()
 
-# %% ../../nbs/selection/groups.ipynb #0d4a9601
+# %% ../../nbs/selection/groups.ipynb #55dfdc31
 class Groups:
     """Weighted sums of `features(code)` over each column's treated and control rows.
 
@@ -92,32 +94,33 @@ class Groups:
     def __init__(
         self, problem: Problem, encoder: TensorMap, features: TensorMap, width: int
     ) -> None:
-        x, self.survey = problem.x, problem.weights
+        x = problem.x.tensors
+        self.survey = x.put(problem.weights)
         self.x, self.encoder, self.features = x, encoder, features
         self.owner = torch.tensor(problem.columns.searchsorted(problem.owner), device=x.device)
-        self.block = _Block if x.is_sparse or x.device.type == "cpu" else _WideBlock
+        self.block = _RowRun if x.is_sparse or x.device.type == "cpu" else _WideRowRun
         entries = x.values.nnz if x.is_sparse else x.n_rows * x.n_columns
-        if not (x.is_sparse or self.block is _WideBlock):
-            entries = sum(int((block.values > 0).sum()) for _, block in x.blocks())
+        if not (x.is_sparse or self.block is _WideRowRun):
+            entries = sum(int((block.values > 0).sum()) for _, block in x.blocks(x.n_columns))
         # Each entry holds its features and two 64-bit positions.
         self.row_size = (entries / x.n_rows + 1) * (width + 4) + (0 if x.is_sparse else x.n_columns)
         if not (isinstance(encoder, nn.Sequential) and isinstance(encoder[0], nn.Linear)):
             self.row_size += x.n_columns  # such an encoder is given dense rows
-        self.kept: list[tuple[slice, _Block]] = []
+        self.kept: list[tuple[slice, _RowRun]] = []
 
     def keep(self) -> None:
         """Hold the blocks for later passes, if they fit in half of the workspace."""
         if 8 * self.row_size * self.x.n_rows <= self.x.workspace:
             self.kept = list(self._blocks())
 
-    def _blocks(self) -> Iterable[tuple[slice, _Block]]:
+    def _blocks(self) -> Iterable[tuple[slice, _RowRun]]:
         runs = self.x.blocks(self.row_size)
-        return self.kept or ((at, self.block(x, self.encoder, self.features)) for at, x in runs)
+        return self.kept or ((rows, self.block(x, self.encoder, self.features)) for rows, x in runs)
 
     def sums(self, weights: Tensor) -> Tensor:
         """Shape (2, columns, features): the treated groups, then the control groups."""
         weights = weights * self.survey
-        parts = (block.sums(weights[at], self.owner) for at, block in self._blocks())
+        parts = (block.sums(weights[rows], self.owner) for rows, block in self._blocks())
         return sum(parts, start=weights.new_zeros(()))
 
     def pull_back(self, slopes: Tensor) -> Tensor:

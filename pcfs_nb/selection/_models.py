@@ -5,90 +5,88 @@
 # %% auto #0
 __all__ = ['as_model', 'fit_model']
 
-# %% ../../nbs/selection/models.ipynb #4059e4ee
+# %% ../../nbs/selection/models.ipynb #d65a9be2
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..bias._evidence import CONVICTED, corrected
-from ..core._devices import RandomState, numpy_rng, plain_torch
+from ..bias._checks import CONVICTED, corrected
+from ..core._devices import RandomState, numpy_rng
 from ..core._resources import threads_for
-from ..model._covariance import to_host
-from ..model._grades import with_thresholds
 from ..model._linear import Edge, Fallback, LinearModel
-from ..model._newton import cross_validated_ridge, ridge_solver
-from ..model._penalised import Fit
+from ..model._penalised import ridge_solver
+from ..model._plain import with_thresholds
+from ..model._regression import Fit
 from ..model._sample import some_rows
+from ..model._validation import cross_validated_ridge
 from ..model.problem import Problem
-from ._study import Study
+from ._study import Inputs, Study
 
-# %% ../../nbs/selection/models.ipynb #6f6317ff
+# %% ../../nbs/selection/models.ipynb #5d606e95
 _FAMILIAR = 0.999  # of the training rows
 
 
-def as_model(fit: Fit, problem: Problem, study: Study) -> LinearModel:
-    """The model of a fit to `problem`, which may have only some of the study's columns."""
-    encoder = replace(study.encoded.encoder, shapes=tuple(study.shapes.values()))
-    arrays = to_host(fit.coefficients), to_host(fit.intercept)
-    return LinearModel(encoder.only(problem.columns), *arrays, problem.family, study.rows.classes)
+def as_model(fit: Fit, problem: Problem, inputs: Inputs) -> LinearModel:
+    """The model of a fit to `problem`, which may have only some of the columns, and shapes."""
+    encoder = inputs.encoded.encoder.only(problem._straight().columns)
+    encoder = replace(encoder, shapes=tuple(problem.shapes.values()))
+    return LinearModel(
+        encoder, fit.coefficients, fit.intercept, problem.family, inputs.rows.classes
+    )
 
 
 def _edges(problem: Problem, strength: float) -> Iterator[Edge]:
+    """For each number that has a shape: where its knots end, and its slopes in a straight fit."""
     knots: dict[int, list[np.ndarray]] = {}
-    for factor in (each for shape in problem.shapes.values() for each in shape.factors):
+    for factor in (factor for shape in problem.shapes.values() for factor in shape.factors):
         if factor.knots is not None:
             knots.setdefault(factor.column, []).append(factor.knots)
-    if knots:
-        slopes = to_host(ridge_solver(problem._straight())(strength, None).coefficients)
-    for j, each in sorted(knots.items()):
-        low, high = min(k[0] for k in each), max(k[-1] for k in each)
-        inside = np.interp([0.1, 0.9], np.linspace(0, 1, len(most := max(each, key=len))), most)
-        straight = slopes[problem.owner.searchsorted(j)].tolist()
-        yield Edge(
-            j, (float(low), float(inside[0]), float(inside[1]), float(high)), tuple(straight)
-        )
+    if not knots:
+        return
+    slopes = ridge_solver(problem._straight())(strength, None).coefficients
+    for j, of_shapes in sorted(knots.items()):
+        finest, every = max(of_shapes, key=len), np.concatenate(of_shapes)
+        inside = np.interp([0.1, 0.9], np.linspace(0, 1, len(finest)), finest)
+        points = float(every.min()), float(inside[0]), float(inside[1]), float(every.max())
+        yield Edge(j, points, tuple(slopes[problem.owner.searchsorted(j)].tolist()))
 
 
 def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fallback | None:
+    """The model without pairs, and how far the shaped columns' values reach together."""
     pairs = [j for j, shape in problem.shapes.items() if len(shape.columns) > 1]
     if not (pairs and edges):
         return None
-    additive = problem.only(np.setdiff1d(problem.columns, pairs))
-    fit = ridge_solver(additive)(strength, None)
+    fit = ridge_solver(problem.only(np.setdiff1d(problem.columns, pairs)))(strength, None)
     coefficients = np.zeros((len(problem.owner), problem.family.n_scores))
-    coefficients[~np.isin(problem.owner, pairs)] = to_host(fit.coefficients)
+    coefficients[~np.isin(problem.owner, pairs)] = fit.coefficients
     terms = problem.owner.searchsorted([edge.column for edge in edges])
-    z = to_host(problem.x.columns(terms).rows(some_rows(problem)).dense())
-    z -= (centre := z.mean(0))
-    covariance = z.T @ z / len(z)
+    values = problem.x.columns(terms).rows(some_rows(problem)).dense().astype(float)
+    centre = values.mean(axis=0)
+    covariance = (values - centre).T @ (values - centre) / len(values)
     covariance += np.diag(1e-4 * covariance.diagonal() + 1e-9)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
-    whitening /= np.quantile(((z @ whitening) ** 2).sum(1), _FAMILIAR) ** 0.5
-    return Fallback(coefficients, to_host(fit.intercept), terms, centre, whitening)
+    leverages = (((values - centre) @ whitening) ** 2).sum(axis=1)
+    whitening /= np.sqrt(np.quantile(leverages, _FAMILIAR))
+    return Fallback(coefficients, fit.intercept, terms, centre, whitening)
 
 
-@plain_torch()
 def fit_model(study: Study, *, kept_only: bool, random_state: RandomState) -> LinearModel:
-    verdicts = study.verdicts
+    inputs, (findings, selection), verdicts = study.inputs, study.bias, study.choice.verdicts
     used = verdicts["selected"] | ~(verdicts["verdict"].isin(CONVICTED) | kept_only)
-    problem = corrected(study.problem, study.findings, nuisance=False).only(verdicts.index[used])
-    problem = problem._with_shapes(
-        {
-            j: each
-            for j, each in study.shapes.items()
-            if np.isin(each.columns, problem.columns).all()
-        }
-    )
+    problem = corrected(inputs.problem, findings, nuisance=False).only(verdicts.index[used])
+    shapes = {
+        j: shape for j, shape in study.choice.shapes.items() if used[list(shape.columns)].all()
+    }
+    problem = problem._with_shapes(shapes)
     with threads_for(problem.x.values):
         problem = with_thresholds(problem)
         fit, strength = cross_validated_ridge(problem, numpy_rng(random_state))
-        fallback = _fallback(problem, edges := tuple(_edges(problem, strength)), strength)
-    model = replace(as_model(fit, problem, study), ridge=strength, edges=edges, fallback=fallback)
-    if (selection := study.selection) is None or not selection.corrects:
+        edges = tuple(_edges(problem, strength))
+        fallback = _fallback(problem, edges, strength)
+    model = replace(as_model(fit, problem, inputs), ridge=strength, edges=edges, fallback=fallback)
+    if selection is None or not selection.corrects:
         return model
-    scores, held = model.scores(selection.table), problem.family.n_baselines
-    level = selection.level(
-        scores[:, held:] - scores[:, :held].sum(1, keepdims=True), problem.family
-    )
-    return model.moved(np.pad(level, (held, 0)))
+    scores, n_held = model.scores(selection.table), problem.family.n_baselines
+    free_scores = scores[:, n_held:] - scores[:, :n_held].sum(axis=1, keepdims=True)
+    return model.moved(np.pad(selection.level(free_scores, problem.family), (n_held, 0)))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit_autoencoder']
 
-# %% ../../nbs/selection/autoencoder.ipynb #6f99a044
+# %% ../../nbs/selection/autoencoder.ipynb #66320d8c
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.adam import adam
 
-from ..core._devices import Device, RandomState, plain_torch, torch_rng
+from ..core._devices import Device, RandomState
+from ..core._tensors import plain_torch, torch_rng
 from ..core.errors import InputError
-from ..model.families import Family
-from ..model.problem import _as_problem
-from ._representations import code_size, frozen_linear
+from ..model.families import Gaussian
+from ..model.problem import Problem, _as_problem
+from ._settings import code_size
 
-# %% ../../nbs/selection/autoencoder.ipynb #fbe4d7f7
+# %% ../../nbs/selection/autoencoder.ipynb #aa8fb634
 def _layers(flat: Tensor, shapes: list[tuple[int, int]]) -> list[tuple[Tensor, Tensor]]:
     parts = flat.split([size for n_in, n_out in shapes for size in (n_in * n_out, n_out)])
     return [(parts[2 * k].view(shape), parts[2 * k + 1]) for k, shape in enumerate(shapes)]
@@ -32,7 +33,6 @@ def _loss(
     shapes: list[tuple[int, int]],
     x: Tensor,
     y: Tensor,
-    family: Family,
     weight_decay: float,
     label_weight: float,
 ) -> Tensor:
@@ -42,10 +42,14 @@ def _loss(
         states.append(torch.addmm(bias, states[-1], weight).sigmoid())
     code, penalised = states[len(layers) // 2], flat[: -head.numel() - len(head_bias)]
     reconstruction = functional.mse_loss(states[-1], x, reduction="sum") / len(x)
-    prediction = family.loss(torch.addmm(head_bias, code, head), y).mean()
+    scores = torch.addmm(head_bias, code, head)
+    if y.is_floating_point():
+        prediction = functional.mse_loss(scores[:, 0], y) / 2
+    else:
+        prediction = functional.cross_entropy(scores, y)
     return reconstruction + weight_decay * penalised.dot(penalised) + label_weight * prediction
 
-# %% ../../nbs/selection/autoencoder.ipynb #e1097280
+# %% ../../nbs/selection/autoencoder.ipynb #602a7b6a
 def _train(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tensor) -> Tensor:
     state: Any = [torch.zeros_like(flat)], [torch.zeros_like(flat)], [], [flat.new_zeros(())]
     settings: dict[str, Any] = {"lr": 0.05, "beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "fused": True}
@@ -56,7 +60,24 @@ def _train(loss: Callable[[Tensor, Tensor], Tensor], flat: Tensor, batches: Tens
         adam([flat], gradients, *state, amsgrad=False, weight_decay=0, maximize=False, **settings)
     return flat
 
-# %% ../../nbs/selection/autoencoder.ipynb #da031c6b
+
+def _frozen_linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    """The layer `x @ weight + bias`, built without touching torch's global generator."""
+    layer = nn.Linear(weight.shape[0], weight.shape[1], device="meta")
+    layer.weight = nn.Parameter(weight.T, requires_grad=False)
+    layer.bias = nn.Parameter(bias, requires_grad=False)
+    return layer
+
+
+def _head_labels(problem: Problem) -> tuple[Tensor, int]:
+    """What the head predicts, on the problem's device, and the number of its scores."""
+    if problem._has_classes:
+        n_classes = max(problem.family.n_scores, int(problem.y.max()) + 1, 2)
+        return torch.tensor(problem.y, device=problem.x.tensors.device), n_classes
+    standard = Gaussian().fitted(problem.y, problem.weights) if problem.y.std() else Gaussian()
+    return problem.x.tensors.put(standard.encode(problem.y)), 1
+
+# %% ../../nbs/selection/autoencoder.ipynb #a9b4d806
 @plain_torch()
 def fit_autoencoder(
     X: Any,
@@ -97,13 +118,13 @@ def fit_autoencoder(
     if n_layers < 1:
         raise InputError(f"n_layers={n_layers} leaves no encoder. Use 1 or more.")
     problem, generator = _as_problem(X, y, device), torch_rng(random_state)
-    matrix = problem.x.treated() if problem is X else problem.x
-    family = problem.family.for_network()
+    matrix = problem.x.tensors.treated() if problem is X else problem.x.tensors
+    labels, n_scores = _head_labels(problem)
     sizes = [matrix.n_columns] + [code_size(matrix.n_columns, hidden_size)] * n_layers
-    shapes = [*pairwise(sizes), *pairwise(sizes[::-1]), (sizes[-1], family.n_scores)]
+    shapes = [*pairwise(sizes), *pairwise(sizes[::-1]), (sizes[-1], n_scores)]
 
     flat = torch.zeros(sum((n_in + 1) * n_out for n_in, n_out in shapes))
-    mean = matrix.moments(problem.weights)[0].cpu()
+    mean = matrix.transposed_times(matrix.put(problem.weights[:, None] / problem.size))[:, 0].cpu()
     layers = _layers(flat, shapes)
     for k, (weight, bias) in enumerate(layers):
         nn.init.xavier_uniform_(weight, gain=2, generator=generator)
@@ -112,11 +133,8 @@ def fit_autoencoder(
     layers[-2][1].add_(mean.logit(eps=1e-3))
 
     if problem.surveyed:
-        batches = (
-            problem.weights.cpu()
-            .multinomial(n_steps * 128, True, generator=generator)
-            .view(n_steps, 128)
-        )
+        chances = torch.tensor(problem.weights, dtype=torch.float32)
+        batches = chances.multinomial(n_steps * 128, True, generator=generator).view(n_steps, 128)
     else:
         batches = torch.randint(matrix.n_rows, (n_steps, 128), generator=generator)
     if not matrix.is_sparse:
@@ -124,7 +142,7 @@ def fit_autoencoder(
 
     def loss(parameters: Tensor, batch: Tensor) -> Tensor:
         x = matrix.rows(batch.numpy()).dense() if matrix.is_sparse else matrix.values[batch]
-        return _loss(parameters, shapes, x, problem.y[batch], family, weight_decay, label_weight)
+        return _loss(parameters, shapes, x, labels[batch], weight_decay, label_weight)
 
     trained = _layers(_train(loss, flat.to(matrix.device), batches), shapes)[:n_layers]
-    return nn.Sequential(*(m for layer in trained for m in (frozen_linear(*layer), nn.Sigmoid())))
+    return nn.Sequential(*(m for layer in trained for m in (_frozen_linear(*layer), nn.Sigmoid())))

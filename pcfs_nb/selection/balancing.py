@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Balance', 'balance_weights']
 
-# %% ../../nbs/selection/balancing.ipynb #1ddbdf56
+# %% ../../nbs/selection/balancing.ipynb #7edd2004
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core._devices import Device, RandomState, as_matrix, numpy_rng, plain_torch
+from ..core._devices import Device, RandomState, numpy_rng
+from ..core._matrix import as_matrix
+from ..core._tensors import plain_torch
 from ..core.errors import InputError
 from ..model._penalised import Solution, minimize
 from ..model.problem import Problem, _as_problem
@@ -39,7 +41,7 @@ def _moments(means: Tensor, moment: int, size: int) -> Tensor:
     mean, square, cube, fourth = means.split(size, dim=-1)
     return fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4
 
-# %% ../../nbs/selection/balancing.ipynb #3f5c8107
+# %% ../../nbs/selection/balancing.ipynb #fc5ae25e
 _LEAST_SHARE = 0.5  # of a group's weight, under which losing more does not move its mean further
 
 
@@ -53,7 +55,8 @@ class _Imbalance:
         scale_free: bool = False,
     ) -> None:
         self.moment, self.discrepancy, self.scale_free = moment, discrepancy, scale_free
-        x, self.unchanged = problem.x, torch.ones_like(problem.weights)  # W = 1
+        x = problem.x.tensors
+        self.unchanged = torch.ones(x.n_rows, device=x.device)  # W = 1
         with torch.no_grad():
             first = encoder(x.rows(slice(32)).treated().dense())
         # Central moments do not depend on the origin, but float32 keeps them better near it.
@@ -105,7 +108,7 @@ def _objective(
     gradient = gradient + 2 * variance_penalty * scale * excess
     return value, (gradient - gradient.dot(unit) / n) / mean
 
-# %% ../../nbs/selection/balancing.ipynb #2f3e286b
+# %% ../../nbs/selection/balancing.ipynb #6343e37f
 def _solve(
     imbalance: _Imbalance,
     sum_penalty: float,
@@ -129,6 +132,7 @@ def _solve(
         tolerance=tolerance,
         min_progress=1e-3,
         max_iter=max_iter,
+        xp=torch,
     )
     return solution._replace(point=solution.point**2 / (solution.point**2).mean())
 
@@ -147,7 +151,7 @@ def _solve_automatic(
             return solution, penalty
         penalty *= 3
 
-# %% ../../nbs/selection/balancing.ipynb #843d8d8e
+# %% ../../nbs/selection/balancing.ipynb #05f24784
 _SAMPLE_ROWS = 10_000  # which measure a difference of means to 0.02 standard deviations
 _NO_WEIGHT = 0.01  # The solver nears a weight of zero without reaching it.
 
@@ -161,8 +165,15 @@ def _fit_formula(groups: Groups, weights: Tensor, max_iter: int) -> Tensor:
         return errors.square().mean() / 2, groups.sums(errors) / len(weights)
 
     start = torch.zeros_like(groups.sums(weights))
-    limits = {"tolerance": 1e-6, "min_progress": 1e-2}
-    return minimize(squared_error, lambda table, _: table, start, max_iter=max_iter, **limits).point
+    return minimize(
+        squared_error,
+        lambda table, _: table,
+        start,
+        tolerance=1e-6,
+        min_progress=1e-2,
+        max_iter=max_iter,
+        xp=torch,
+    ).point
 
 
 def _extend(
@@ -185,19 +196,21 @@ def _extend(
 
     share = min((0.0, 0.25, 0.5, 1.0), key=held_out_loss)
     if not share:
-        return torch.ones_like(problem.weights)
+        return weights.new_ones(problem.x.n_rows)
     return by_formula(Groups(problem, sample.encoder, sample.features, table.shape[-1]), share)
 
-# %% ../../nbs/selection/balancing.ipynb #98e1152b
-def _restore_strata(weights: Tensor, problem: Problem) -> Tensor:
-    labels = torch.tensor(problem.strata, device=weights.device)
-    totals = weights.new_zeros(problem.strata.max() + 1)
-    kept = totals.index_add(0, labels, weights) / totals.index_add(0, labels, problem.weights)
+# %% ../../nbs/selection/balancing.ipynb #bd493a6c
+def _restore_strata(weights: Tensor, survey: Tensor, strata: np.ndarray) -> Tensor:
+    labels, totals = (
+        torch.tensor(strata, device=weights.device),
+        weights.new_zeros(strata.max() + 1),
+    )
+    kept = totals.index_add(0, labels, weights) / totals.index_add(0, labels, survey)
     lift = (0.5 / kept.clamp(min=1e-12)).clamp(min=1)
     restored = weights * lift[labels]
     return restored / restored.mean()
 
-# %% ../../nbs/selection/balancing.ipynb #ac38cfd9
+# %% ../../nbs/selection/balancing.ipynb #3f5c812d
 class Balance(NamedTuple):
     """Row weights with mean 1, and the imbalance without and with them."""
 
@@ -260,29 +273,24 @@ def balance_weights(
         X = as_matrix(X, device)
         y = np.arange(X.n_rows) % 2
     problem, auto = _as_problem(X, y, device, owner=groups), weight_variance_penalty == "auto"
-    x = problem.x
-    parts: list[Any] = [slice(None)]
-    if auto and x.n_rows > 2 * _SAMPLE_ROWS:
-        parts = list(
-            np.sort(numpy_rng(random_state).choice(x.n_rows, (2, _SAMPLE_ROWS), replace=False))
-        )
-    samples = [
-        _Imbalance(
-            problem.rows(rows) if len(parts) > 1 else problem, encoder, moment, discrepancy, auto
-        )
-        for rows in parts
-    ]
+    n_rows, survey = problem.x.n_rows, problem.x.tensors.put(problem.weights)
+    checked_rows: Any = slice(None)
+    if auto and n_rows > 2 * _SAMPLE_ROWS:
+        drawn = numpy_rng(random_state).choice(n_rows, (2, _SAMPLE_ROWS), replace=False)
+        fitted_rows, checked_rows = np.sort(drawn)
+        parts = [problem.rows(fitted_rows), problem.rows(checked_rows)]
+    else:
+        parts = [problem]
+    samples = [_Imbalance(part, encoder, moment, discrepancy, auto) for part in parts]
     fitted, check = samples[0], samples[-1]
-    before = [
-        float(each.slopes(each.unchanged)[0]) if len(each.compared) else 0.0 for each in samples
-    ]
+    before = [float(one.slopes(one.unchanged)[0]) if len(one.compared) else 0.0 for one in samples]
     if not 0 <= before[0] < np.inf:
         raise InputError(
             f"The imbalance of equal weights is {before[0]}. Make the encoder's codes finite, and "
             "the discrepancy finite and never negative."
         )
     if min(before) < 1e-10:  # nothing to balance but rounding
-        return Balance(problem.weights, before[-1], before[-1], True)
+        return Balance(survey, before[-1], before[-1], True)
     if auto:
         tolerance = 2e-2 if check is fitted else 1e-3
         solution, penalty = _solve_automatic(
@@ -294,11 +302,10 @@ def balance_weights(
     weights, _, converged = solution
     if check is not fitted:
         weights = _extend(fitted, weights, penalty, check, problem, max_iter)
-    total = (
-        problem.weighted(weights * problem.weights).weights
-        if problem.surveyed or problem.counts is not None
-        else weights
-    )
-    total = _restore_strata(total, problem) if labelled else total
-    after = check.slopes((total / problem.weights)[parts[-1]])[0]
+    total = weights
+    if problem.surveyed or problem.counts is not None:
+        total = weights * survey * (problem.size / (weights @ survey))
+    if labelled:
+        total = _restore_strata(total, survey, problem.strata)
+    after = check.slopes((total / survey)[checked_rows])[0]
     return Balance(total, before[-1], float(after), converged)

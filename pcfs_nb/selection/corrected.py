@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Corrected']
 
-# %% ../../nbs/selection/corrected.ipynb #c19da80e
+# %% ../../nbs/selection/corrected.ipynb #1c822607
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..bias._assumptions import described_means, population_doubts, population_note
 from ..bias._basis import Basis
-from ..bias._selection import Selection, select_alone
+from ..bias._selection import SelectionModel, select_alone
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
 from ..data._tables import as_table, take_rows
@@ -32,7 +32,7 @@ from ..model._rows import Rows, read_rows
 from ..model._sample import level_for
 from ..model.families import Family
 
-# %% ../../nbs/selection/corrected.ipynb #51678fde
+# %% ../../nbs/selection/corrected.ipynb #8c6fc26b
 _FLOOR = 1e-6  # a forest can give a class no chance at all, which no factor could correct
 
 
@@ -47,24 +47,24 @@ class _Correction:
     def scores(self, estimator: Any, X: Any) -> np.ndarray:
         """The estimator's predictions with τ, on the scale of our own model's scores."""
         if self.classes is None:
-            own = self.family.encode(np.ravel(estimator.predict(X))).double().numpy()[:, None]
+            scores = self.family.encode(np.ravel(estimator.predict(X)))[:, None]
         else:
             order = pd.Index(estimator.classes_).get_indexer(self.classes)
-            logs = np.log(np.asarray(estimator.predict_proba(X), dtype=float).clip(_FLOOR))[
-                :, order
-            ]
-            own = logs[:, 1:] - logs[:, :1]
+            chances = np.asarray(estimator.predict_proba(X), dtype=float)[:, order]
+            logs = np.log(chances.clip(_FLOOR))
+            scores = logs[:, 1:] - logs[:, :1]
         if not self.tau[1:].any():
-            return own + self.tau[0]
-        return own + self.basis.times(self.encoder.transform(as_table(X)), self.tau)
+            return scores + self.tau[0]
+        return scores + self.basis.times(self.encoder.transform(as_table(X)), self.tau)
 
-    def levelled(self, estimator: Any, selection: Selection) -> "_Correction":
-        sample, tau = selection.both.sample, self.tau.copy()
-        if selection.grounds.n_rows:
+    def levelled(self, estimator: Any, selection: SelectionModel) -> "_Correction":
+        sample, tau = selection.sample_model.sample, self.tau.copy()
+        if selection.used.n_rows:
             tau[0] += selection.level(self.scores(estimator, selection.table))
         else:
-            own = replace(self, tau=0 * tau).scores(estimator, selection.table)
-            tau[0] += level_for(self.family, own, sample.w, np.average(sample.targets, 0, sample.w))
+            uncorrected = replace(self, tau=0 * tau).scores(estimator, selection.table)
+            sample_mean = np.average(sample.targets, axis=0, weights=sample.weights)
+            tau[0] += level_for(self.family, uncorrected, sample.weights, sample_mean)
         return replace(self, tau=tau)
 
     def predict(self, estimator: Any, X: Any) -> np.ndarray:
@@ -96,13 +96,13 @@ def _weight_keyword(estimator: Any) -> str:
         return f"{name}__{_weight_keyword(last)}"
     return "sample_weight"
 
-# %% ../../nbs/selection/corrected.ipynb #3c437cb2
+# %% ../../nbs/selection/corrected.ipynb #33b7c75f
 def _correction(
-    estimator: Any, selection: Selection, encoder: Encoder, rows: Rows
+    estimator: Any, selection: SelectionModel, encoder: Encoder, rows: Rows
 ) -> _Correction | None:
     if not selection.corrects:
         return None
-    basis, tau = selection.both.basis.only_used(selection.tau)
+    basis, tau = selection.sample_model.basis.only_used(selection.tau)
     parts = encoder.only(basis.term_owner), basis, tau, rows.family, rows.classes
     return _Correction(*parts).levelled(estimator, selection)
 

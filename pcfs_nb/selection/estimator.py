@@ -5,26 +5,33 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #4ff01355
+# %% ../../nbs/selection/estimator.ipynb #85fb18ee
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from torch import Tensor
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from ..bias.findings import Findings
-from ..core._devices import Device, RandomState, plain_torch
-from ..core._resources import threads_for
+from ..core._devices import Device, RandomState
+from ..core._words import some
 from ..core.errors import InputError
+from ..data._tables import TableSelector
 from ..model._rows import read_rows
 from ..model.families import Family
 from ..model.problem import Problem
-from ._fitted import Fitted
+from ._result import OLDER, Result, attributes, migrated, summarise
 from ._settings import check_settings
 from ._study import Study, run_study
 
-# %% ../../nbs/selection/estimator.ipynb #37814008
+if TYPE_CHECKING:
+    from torch import Tensor
+else:
+    Tensor = Any
+
+# %% ../../nbs/selection/estimator.ipynb #71dfd893
 _PUBLISHED: dict[str, Any] = {
     "screen": False,
     "curves": False,
@@ -58,80 +65,16 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/selection/estimator.ipynb #f1365225
-class _Fitting(Fitted):
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        strata: Any = None,
-        counts: Any = None,
-        exposure: Any = None,
-        environments: Any = None,
-        population: Any = None,
-    ) -> Self:
-        """Select columns of `X` for the label `y`.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-            Classes, grades, a continuous outcome or a count.
-        sample_weight : array of shape (n_rows,), optional
-            Survey weights: the inverse of each row's chance of being sampled. Only their ratios
-            matter, and 0 leaves a row out.
-        groups : array of shape (n_rows,), optional
-            Equal values mark the rows of one subject, or of one cluster of a survey.
-        strata : array of shape (n_rows,), optional
-            A survey's strata, within which the groups or the rows were drawn.
-        counts : array of shape (n_rows,), optional
-            How many like rows each stands for, as in a published table of cells.
-        exposure : array of shape (n_rows,), optional
-            What each count was counted over, such as years at risk.
-        environments : array of shape (n_rows,), optional
-            Each row's site, year or experiment. Effects that change between them are found, and
-            only what they share is kept.
-        population : Population, or its rows, optional
-            What is known of the population that the sample should have stood for: rows, the
-            label's mean, the design, and more. What selection has distorted is corrected.
-        """
-        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
-        self._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
-        self._announce()
-        return self
+def _copy(table: pd.DataFrame | None, why_not: str) -> pd.DataFrame:
+    """A copy, so that editing it changes nothing in the selector."""
+    if table is None:
+        raise InputError(why_not)
+    return table.copy()
 
-    def _run(
-        self, X: Any, y: Any, environments: Any = None, population: Any = None, **about: Any
-    ) -> Study:
-        check_settings(settings := self.get_params(deep=False))
-        table = self._check_table(X, reset=True)
-        classes = {k: settings[k] for k in ("event", "reference_class")}
-        rows = read_rows(y, table.shape[0], settings["task"], **about, **classes)
-        evidence = {"environments": environments, "population": population}
-        with plain_torch(), threads_for(table):
-            return run_study(
-                table, rows, settings, grouped=about.get("groups") is not None, **evidence
-            )
-
-    def _fit(self, X: Any, y: Any, *evidence: Any, **about: Any) -> Study:
-        """Fit, and record the doubts without raising them."""
-        for name in ("support_", "classes_"):  # so that nothing stale outlives a refit
-            self.__dict__.pop(name, None)
-        study = self._run(X, y, *evidence, **about)
-        with plain_torch(), threads_for(study.encoded.values):
-            self._store(study)
-        return study
-
-    def _announce(self) -> None:
-        for message, category in self._doubts:
-            warnings.warn(message, category, stacklevel=3)
-
-# %% ../../nbs/selection/estimator.ipynb #05b2917a
+# %% ../../nbs/selection/estimator.ipynb #b5948ed3
 @dataclass(kw_only=True, eq=False, repr=False)
-class PCFS(_Fitting):
+class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
 
     Parameters
@@ -306,3 +249,196 @@ class PCFS(_Fitting):
         if setting not in _PRESETS:
             raise InputError(f"The paper has no setting {setting!r}. Use 'synthetic' or 'real'.")
         return cls(**(_PUBLISHED | _PRESETS[setting] | overrides))
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
+        """Select columns of `X` for the label `y`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            Classes, grades, a continuous outcome or a count.
+        sample_weight : array of shape (n_rows,), optional
+            Survey weights: the inverse of each row's chance of being sampled. Only their ratios
+            matter, and 0 leaves a row out.
+        groups : array of shape (n_rows,), optional
+            Equal values mark the rows of one subject, or of one cluster of a survey.
+        strata : array of shape (n_rows,), optional
+            A survey's strata, within which the groups or the rows were drawn.
+        counts : array of shape (n_rows,), optional
+            How many like rows each stands for, as in a published table of cells.
+        exposure : array of shape (n_rows,), optional
+            What each count was counted over, such as years at risk.
+        environments : array of shape (n_rows,), optional
+            Each row's site, year or experiment. Effects that change between them are found, and
+            only what they share is kept.
+        population : Population, or its rows, optional
+            What is known of the population that the sample should have stood for: rows, the
+            label's mean, the design, and more. What selection has distorted is corrected.
+        """
+        about = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        study = self._study(X, y, environments, population, sample_weight=sample_weight, **about)
+        for warning in self._keep(study):
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _study(
+        self, X: Any, y: Any, environments: Any = None, population: Any = None, **about: Any
+    ) -> Study:
+        """Check the inputs and run the steps. `about` is what else `fit` takes for each row."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_result"]:
+            delattr(self, name)  # so that nothing stale outlives a fit that fails
+        check_settings(settings := self.get_params(deep=False))
+        table = self._check_table(X, reset=True)
+        classes = {"event": self.event, "reference_class": self.reference_class}
+        rows = read_rows(y, table.shape[0], self.task, **about, **classes)
+        grouped = about.get("groups") is not None
+        return run_study(
+            table, rows, settings, grouped=grouped, environments=environments, population=population
+        )
+
+    def _keep(self, study: Study) -> list[Warning]:
+        """Keep the study's result, and return the warnings that go with it."""
+        result, to_give = summarise(study)
+        self.__dict__.update(attributes(result))
+        if result.classes is not None:
+            self.classes_ = result.classes[pd.factorize(result.classes, sort=True)[0].argsort()]
+        return to_give
+
+    def _fitted(self) -> Result:
+        check_is_fitted(self, "support_")
+        return self._result
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrated(state))
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each column: whether it was selected, its effect, verdict and evidence."""
+        return self._fitted().summary.copy()
+
+    def coefficients(
+        self, which: Literal["kept", "helpful", "dropped", "plain"] = "kept", *, shrink: bool = True
+    ) -> pd.DataFrame:
+        """A row for each term, in the units that the columns were given in.
+
+        Parameters
+        ----------
+        which : {"kept", "helpful", "dropped", "plain"}
+            "kept" has the kept columns but for the helpful ones, fitted together; its
+            `attrs["helpful"]` is a line on those. "helpful" and "dropped" have those columns, each
+            adjusted for all the others. "plain" has every column in a regression with no selection
+            and no correction, as statsmodels or a survey package gives it.
+        shrink : bool
+            Allow for the selection, which overstates a kept column that only just passed.
+            Without it, this is the table of a regression on columns chosen beforehand.
+
+        Returns
+        -------
+        DataFrame
+            `column`, `term`, the `reference` that it is compared with, `coefficient`, its 95%
+            limits `lower` and `upper`, `p_value` and `standard_error`. For classes and grades, also
+            `odds_ratio`, `odds_ratio_lower` and `odds_ratio_upper`, and for a count `rate_ratio`
+            and its limits. The odds are of the `event`; with more than two classes, of each
+            `class` against the `reference_class`. A curved column has its average slope, and then
+            its effect at four values against the median. A pair has its products, as "a × b".
+        """
+        result = self._fitted()
+        if which not in ("kept", "helpful", "dropped", "plain"):
+            raise InputError(
+                f"which={which!r} is not valid. Use 'kept', 'helpful', 'dropped' or 'plain'."
+            )
+        if which != "kept":
+            return _copy(result.coefficients.get(which), result.why_no_others)
+        table = _copy(result.coefficients.get("kept" if shrink else "unshrunk"), result.why_no_kept)
+        if result.helpful:
+            table.attrs["helpful"] = result.helpful_note
+        return table
+
+    def curve(self, column: Any) -> pd.DataFrame:
+        """The shape of one of `curves_`: its `effect` at each `value`, against the median.
+
+        `lower` and `upper` are 95% limits. With more than two classes, each `class` is compared
+        with the first.
+        """
+        result = self._fitted()
+        if column not in result.curves:
+            raise InputError(
+                f"No curve was found for {column!r}. curves_ lists those that were: "
+                f"{some(result.curves) or 'none'}. For a straight effect, see coefficients()."
+            )
+        return _copy(result.curve_tables.get(column), result.why_no_kept)
+
+    def population_mean(self) -> pd.DataFrame:
+        """The label's mean in the population, or each class's share, beside the sample's own.
+
+        Returns
+        -------
+        DataFrame
+            The `class`, if there are classes (of two, only the second); the `estimate`; its 95%
+            limits `lower` and `upper`; the `sample`'s own value; whether the evidence has
+            `identified` it; and the `assumption` that it rests on. If it is not identified, there
+            is a row for each `selection_ratio`, starting with 1: how many times as likely a case
+            is supposed to have been sampled as another row.
+        """
+        return _copy(self._fitted().means, OLDER)
+
+    def corrections(self) -> pd.DataFrame:
+        """The kept and the tied columns' effects, before and after the population's correction.
+
+        It has the columns of `coefficients(shrink=False)`, and `effect_in`, which is "sample" or
+        "population".
+        """
+        result = self._fitted()
+        if not result.population_note:
+            raise InputError("Nothing was corrected for a population. Fit with population=.")
+        return _copy(result.corrections, result.why_no_kept)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """For each kept term, how strong an unseen selection would have to be to explain it away.
+
+        Returns
+        -------
+        DataFrame
+            `column`, `term` and `reference`, as in `coefficients()`. `ratio` is the odds ratio for
+            a `change` of so many units: two standard deviations of a number, or 1 for a level. For
+            a continuous label it is an equivalent ratio. `e_value` is the least factor by which
+            something unseen must be linked both to the label and to being sampled, to bring that
+            ratio to 1. `e_value_limit` is the least to bring its 95% interval to 1.
+        """
+        result = self._fitted()
+        return _copy(result.sensitivity, OLDER if result.means is None else result.why_no_kept)
+
+    def environment_effects(self) -> pd.DataFrame:
+        """Each term's `coefficient` and 95% limits in each `environment`, before any correction.
+
+        It is NaN where the term does not vary.
+        """
+        why_not = "No environments were compared. Fit with environments=."
+        return _copy(self._fitted().environment_effects, why_not)
+
+    def balance(self) -> pd.DataFrame:
+        """Each column's largest standardised difference in another, `before` and `after` weighting.
+
+        It covers the columns of the last round, or the strongest 200 of them.
+        """
+        return self._fitted().balance.copy()
+
+    def largest_weights(self, n: int = 10) -> pd.Series:
+        """The `n` heaviest rows' weights, indexed by position."""
+        weights = pd.Series(self._fitted().sample_weight, name="weight")
+        return weights.rename_axis("row").nlargest(n)

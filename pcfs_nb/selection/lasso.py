@@ -5,33 +5,33 @@
 # %% auto #0
 __all__ = ['Lasso', 'weighted_lasso']
 
-# %% ../../nbs/selection/lasso.ipynb #99c02ebd
+# %% ../../nbs/selection/lasso.ipynb #b0abbdb5
 from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ..core._devices import Device, plain_torch
+from ..core._devices import Device
+from ..core._matrix import to_numpy
 from ..core.errors import InputError
-from ..model._penalised import Fit, Loss
+from ..model._penalised import penalised_fit
+from ..model._regression import Fit
 from ..model.families import Gaussian
 from ..model.problem import _as_problem
 
-# %% ../../nbs/selection/lasso.ipynb #96e0e438
+# %% ../../nbs/selection/lasso.ipynb #8e6eafaa
 class Lasso(NamedTuple):
     """A fitted lasso. `coefficients` has one column, or one for each of three or more classes."""
 
-    coefficients: Tensor
-    intercept: Tensor
+    coefficients: np.ndarray
+    intercept: np.ndarray
     converged: bool
 
 
-@plain_torch()
 def weighted_lasso(
     X: Any,
     y: Any = None,
     *,
-    penalty: float | Tensor,
+    penalty: float | np.ndarray,
     sample_weight: Any = None,
     ridge: float = 0.0,
     start: Lasso | None = None,
@@ -47,7 +47,7 @@ def weighted_lasso(
         A `Problem` brings its own label and weights, and is fitted on its own scale.
     y : array of shape (n_rows,)
         Two or more classes, taken in sorted order; or a continuous outcome.
-    penalty : float, or tensor of the coefficients' shape
+    penalty : float, or array of the coefficients' shape
         λ5, on the weighted mean loss. scikit-learn's `C` is 1 / (λ5 × the sum of the weights), and
         its `Lasso` has `alpha` = λ5.
     sample_weight : array of shape (n_rows,), optional
@@ -65,18 +65,15 @@ def weighted_lasso(
     Lasso
     """
     problem = _as_problem(X, y, device, sample_weight=sample_weight)
-    if not ((torch.as_tensor(penalty) >= 0).all() and ridge >= 0):
+    if not ((to_numpy(penalty) >= 0).all() and ridge >= 0):
         raise InputError(f"penalty={penalty} and ridge={ridge} must be strengths. Use 0 or more.")
-    # A quantity that came as an array was standardised on the way in.
-    scale = (
-        problem.family if isinstance(problem.family, Gaussian) and problem is not X else Gaussian()
+    centre, unit = 0.0, 1.0
+    if (
+        isinstance(problem.family, Gaussian) and problem is not X
+    ):  # y was standardised on the way in.
+        centre, unit = problem.family.centre, problem.family.unit
+    near = start and Fit(start.coefficients / unit, (start.intercept - centre) / unit)
+    fit = penalised_fit(
+        problem, to_numpy(penalty) / unit, near, ridge=ridge, tolerance=tolerance, max_iter=max_iter
     )
-    near = start and Fit(
-        start.coefficients / scale.unit, (start.intercept - scale.centre) / scale.unit
-    )
-    fit = Loss(problem).solve(
-        penalty / scale.unit, near, ridge=ridge, tolerance=tolerance, max_iter=max_iter
-    )
-    return Lasso(
-        fit.coefficients * scale.unit, fit.intercept * scale.unit + scale.centre, fit.converged
-    )
+    return Lasso(fit.coefficients * unit, fit.intercept * unit + centre, fit.converged)

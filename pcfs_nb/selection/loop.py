@@ -5,27 +5,31 @@
 # %% auto #0
 __all__ = ['Round', 'progressive_selection']
 
-# %% ../../nbs/selection/loop.ipynb #a3f8ed16
+# %% ../../nbs/selection/loop.ipynb #fa050e85
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
-from ..core._devices import RandomState, numpy_rng, plain_torch
+from ..core._devices import RandomState, numpy_rng
+from ..core._matrix import to_numpy
 from ..core._resources import track
 from ..core.errors import InputError
-from ..model._alternatives import find_alternatives
-from ..model._effects import LEVEL, Effects, choose, lasso_effects
-from ..model._penalised import Fit, cross_validated_penalty, noise_penalty
+from ..model._effects import LEVEL, Effects, choose, find_alternatives, lasso_effects
+from ..model._penalised import noise_penalty
+from ..model._regression import Fit
+from ..model._validation import cross_validated_penalty
 from ..model.problem import Problem
 from ._settings import check_settings
-from ._weighing import Weigher
-from .balancing import Balance
 from .lasso import Lasso, weighted_lasso
 
-# %% ../../nbs/selection/loop.ipynb #688df41e
+if TYPE_CHECKING:
+    from pcfs_nb.selection.balancing import Balance
+else:
+    Balance = Any
+
+# %% ../../nbs/selection/loop.ipynb #89edc400
 class Round(NamedTuple):
     """One round of the loop.
 
@@ -35,7 +39,8 @@ class Round(NamedTuple):
         Indexed by column position, strongest first: the lasso's `effect`, the `p_value` and the
         95% `bound` on its terms if there was a test, whether the column `passes` the threshold,
         and whether it was `dropped`.
-    balance : Balance
+    balance : Balance or None
+        None if the rows were not weighted.
     lasso : Lasso
         With a row for each term of the round's columns.
     penalty : float
@@ -47,7 +52,7 @@ class Round(NamedTuple):
     """
 
     columns: pd.DataFrame
-    balance: Balance
+    balance: Balance | None
     lasso: Lasso
     penalty: float
     shapes: tuple[int, ...] = ()
@@ -58,8 +63,9 @@ class Round(NamedTuple):
         """The positions of the columns that the round left in."""
         return np.sort(self.columns.index[~self.columns["dropped"]])
 
-# %% ../../nbs/selection/loop.ipynb #bbe64fd9
+# %% ../../nbs/selection/loop.ipynb #60401a57
 def _early_drop(ranked: pd.Index, spared: np.ndarray, step: float, min_kept: int) -> pd.Index:
+    """The weakest of the `ranked` columns that are not `spared`."""
     count = int(step if step >= 1 else step * len(ranked) + 1e-9)
     count = min(count, int((~spared).sum()), len(ranked) - max(min_kept, 1))
     return ranked[~spared][-count:] if count > 0 else ranked[:0]
@@ -68,23 +74,30 @@ def _early_drop(ranked: pd.Index, spared: np.ndarray, step: float, min_kept: int
 def _final_drop(
     ranked: pd.Index, passes: np.ndarray, protected: np.ndarray, least: int, most: int | None
 ) -> pd.Index:
-    wanted = max((protected | passes).sum(), least)
-    return ranked[np.lexsort([~passes, ~protected])][
-        wanted if most is None else min(wanted, most) :
-    ]
+    """The columns that fail and are not protected, as far as the bounds on their number allow."""
+    n_kept = max((protected | passes).sum(), least)
+    if most is not None:
+        n_kept = min(n_kept, most)
+    return ranked[np.lexsort([~passes, ~protected])][n_kept:]
 
-# %% ../../nbs/selection/loop.ipynb #880f98cb
+# %% ../../nbs/selection/loop.ipynb #5300bd0d
 def _by_column(table: pd.DataFrame, problem: Problem) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    """The tests of the columns alone, and the shapes that passed."""
     if not problem.shapes:
         return table, ()
-    rows = table.to_dict("index")
-    passed = {j: row for j in problem.shapes if (row := rows.pop(j))["passes"]}
-    for j, shape in passed.items():
-        for own in map(rows.__getitem__, problem.shapes[j].columns):
-            own["effect"] = max(own["effect"], abs(shape["effect"]), key=abs)
-            own["p_value"], own["passes"] = np.fmin(own["p_value"], shape["p_value"]), True
-    table = pd.DataFrame.from_dict(rows, orient="index")
-    return table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])], tuple(passed)
+    tests = table.to_dict("index")
+    of_shapes = {j: tests.pop(j) for j in problem.shapes}
+    passed = tuple(j for j, test in of_shapes.items() if test["passes"])
+    for j in passed:
+        for column in problem.shapes[j].columns:
+            test = tests[column]
+            test["effect"] = max(test["effect"], abs(of_shapes[j]["effect"]), key=abs)
+            test["p_value"], test["passes"] = (
+                np.fmin(test["p_value"], of_shapes[j]["p_value"]),
+                True,
+            )
+    table = pd.DataFrame.from_dict(tests, orient="index")
+    return table.iloc[np.lexsort([-table["effect"].abs(), table["p_value"]])], passed
 
 # %% ../../nbs/selection/loop.ipynb #e56aa5c1
 def _alternatives(
@@ -96,12 +109,27 @@ def _alternatives(
     risk = 0.2 * float(table["limit"].iloc[0]) * len(table)
     return find_alternatives(effects, kept, shapes, risk)
 
-# %% ../../nbs/selection/loop.ipynb #0ec7e8cb
-@plain_torch()
+# %% ../../nbs/selection/loop.ipynb #8ba89e46
+def _strength(
+    problem: Problem, penalty: float | str, level: float, max_iter: int
+) -> tuple[np.ndarray | float, Lasso | None]:
+    """λ5, and a fit to start from if finding it gave one."""
+    if not isinstance(penalty, str):
+        return penalty, None
+    strength, rough = noise_penalty(problem, level, max_iter)
+    return strength, Lasso(*rough)
+
+
+def _on_cpu(balance: Balance) -> Balance:
+    if isinstance(balance.weights, np.ndarray):  # as from a user's `weigh`
+        return balance
+    return balance._replace(weights=balance.weights.cpu())
+
+
 def progressive_selection(
     problem: Problem,
     *,
-    weigh: Callable[[Problem], Balance] | None = None,
+    weigh: Callable[[Problem], Balance | None] | None = None,
     penalty: float | Literal["auto", "cv"] = "auto",
     threshold: float | Literal["auto", "significant"] = "auto",
     level: float | None = None,
@@ -122,8 +150,8 @@ def progressive_selection(
     problem : Problem
         From `make_problem`.
     weigh : callable, optional
-        Gets the problem with the columns that are left, and returns a `Balance`. By default, the
-        autoencoder and the weights of `PCFS(balancing="moments")`.
+        Gets the problem with the columns that are left, and returns a `Balance`, or None for no
+        weights. By default, the autoencoder and the weights of `PCFS(balancing="moments")`.
     penalty, threshold, n_rounds, step, min_features, max_features, max_iter, progress
         As for `PCFS`. A numeric `penalty` is set against the mean loss.
     level : float, optional
@@ -136,49 +164,54 @@ def progressive_selection(
     Returns
     -------
     list of Round
-        The selection is the last one's `kept`. Their tensors are on the CPU.
+        The selection is the last one's `kept`. Their weights are on the CPU.
     """
     if not isinstance(problem, Problem):
         raise InputError(f"problem is a {type(problem).__name__}. Pass make_problem(X, y).")
     check_settings({"penalty": penalty, "threshold": threshold, "n_rounds": n_rounds, "step": step})
     threshold = "auto" if threshold == "significant" else threshold
     rng, columns, ridge = numpy_rng(random_state), problem.columns, 0.0
-    weigh, level = weigh or Weigher(rng=rng), level or LEVEL / max(len(columns), 1)
-    rounds, test = [], penalty == threshold == "auto"
-    for number in track(
-        range(1, n_rounds + 1 if len(columns) else 0), "PCFS rounds", show=progress
-    ):
-        shapes = [j for j, each in problem.shapes.items() if np.isin(each.columns, columns).all()]
+    level, tested = level or LEVEL / max(len(columns), 1), penalty == threshold == "auto"
+    if weigh is None:
+        from pcfs_nb.selection._weighing import Weigher
+
+        weigh = Weigher(rng=rng)
+
+    rounds = []
+    numbers = range(1, n_rounds + 1 if len(columns) else 0)
+    for number in track(numbers, "PCFS rounds", show=progress):
+        shapes = [j for j, shape in problem.shapes.items() if np.isin(shape.columns, columns).all()]
         current = problem.only(np.union1d(columns, shapes))
-        balance = weigh(current._straight())
-        current = current.weighted(balance.weights)
-        if penalty == "cv":  # chosen once, before any column is dropped by its effect
+        if (balance := weigh(current._straight())) is not None:
+            current = current.weighted(to_numpy(balance.weights))
+
+        if penalty == "cv":  # It is chosen once, before any column is dropped by its effect.
             penalty, ridge = cross_validated_penalty(current, rng, max_iter)
-        strength, rough = (
-            noise_penalty(current, level, max_iter) if penalty == "auto" else (penalty, None)
-        )
+        strength, start = _strength(current, penalty, level, max_iter)
         lasso = weighted_lasso(
-            current, penalty=strength, ridge=ridge, start=rough and Lasso(*rough), max_iter=max_iter
+            current, penalty=strength, ridge=ridge, start=start, max_iter=max_iter
         )
-        effects = lasso_effects(current, Fit(*lasso), test=test)
+        effects = lasso_effects(current, Fit(*lasso), test=tested)
         table, passed = _by_column(choose(effects, threshold, level, step_up), current)
         del current  # so that two rounds' copies are never held together
+
         passes, protected = table["passes"].to_numpy(), table.index.isin(always_keep)
         spared = protected | (passes & (threshold == "auto"))
         dropped = _early_drop(table.index, spared, step, min_features)
-        if last := number == n_rounds or not len(dropped):
+        is_last = number == n_rounds or not len(dropped)
+        if is_last:
             dropped = _final_drop(table.index, passes, protected, min_features, max_features)
         rounds.append(
             Round(
-                table.assign(dropped=table.index.isin(dropped)),
-                balance._replace(weights=balance.weights.cpu()),
-                Lasso(lasso.coefficients.cpu(), lasso.intercept.cpu(), lasso.converged),
-                float(strength.median() if isinstance(strength, torch.Tensor) else strength),
-                passed,
-                _alternatives(effects, table, problem, passed) if last else {},
+                columns=table.assign(dropped=table.index.isin(dropped)),
+                balance=balance and _on_cpu(balance),
+                lasso=lasso,
+                penalty=float(np.median(strength)),
+                shapes=passed,
+                alternatives=_alternatives(effects, table, problem, passed) if is_last else {},
             )
         )
-        if last:
+        if is_last:
             break
         columns = rounds[-1].kept
     return rounds

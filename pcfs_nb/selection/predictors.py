@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #c067c98b
+# %% ../../nbs/selection/predictors.ipynb #82a444ad
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,20 +24,69 @@ from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 from ..data._drift import drift_warning
 from ..data._tables import TableEstimator, as_table
-from ..model._label import choose_task, is_graded
 from ..model._linear import LinearModel, batches
-from ..model._rows import check_amounts
+from ..model._rows import check_amounts, choose_task, is_graded
 from ..model._saved import read_model, write_model
 from ..model.families import Family
 from ..model.problem import Problem
 from ._models import fit_model
-from ._results import input_doubts
+from ._result import input_doubts
 from ._settings import check_settings
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #8b15a612
-class _Applied(TableEstimator):
-    """What a model can do once it is fitted or loaded."""
+# %% ../../nbs/selection/predictors.ipynb #0087ed8a
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Predictor(TableEstimator):
+    """What the classifier and the regressor share."""
+
+    _kinds: ClassVar[tuple[str, ...]]
+
+    task: str | Family = "auto"
+    kept_only: bool = False
+    threshold: float | Literal["auto", "significant"] = "auto"
+    curves: bool = True
+    pairs: bool = True
+    screen: bool | Callable[[Problem], Findings] | Sequence[Callable[[Problem], Findings]] = True
+    always_keep: Sequence[str | int] | None = None
+    memory_budget: int | str | None = None
+    device: Device = "auto"
+    random_state: RandomState = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
+        environments: Any = None,
+        population: Any = None,
+    ) -> Self:
+        """Fit to what `PCFS.fit` takes."""
+        self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
+        settings = self.get_params(deep=False)
+        check_settings({"kept_only": settings.pop("kept_only")})
+        if self.task == "auto":
+            special = is_graded(y) if "ordinal" in self._kinds else exposure is not None
+            settings["task"] = self._kinds[special]
+        elif choose_task(pd.Series(), self.task).task not in self._kinds:
+            raise InputError(
+                f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
+                "or the other predictor."
+            )
+        selector = PCFS(**settings)
+        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
+        study = selector._study(X, y, environments, population, sample_weight=sample_weight, **rows)
+        selector._keep(study)
+        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
+        self.selector_ = selector
+        self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
+        for message in input_doubts(study):
+            self._warn(message)
+        return self
 
     def save(self, path: PathLike) -> Path:
         """Write the model as versioned JSON, for `load_model` and `pcfs predict`."""
@@ -51,7 +100,7 @@ class _Applied(TableEstimator):
     def _drift(self, table: Any) -> dict[Any, str]:
         encoder, tallies = self._model.encoder, dict[Any, Any]()
         for part in batches(table, table.shape[1]):
-            tallies = {k: each + tallies.get(k, 0) for k, each in encoder.tally(part).items()}
+            tallies = {k: tally + tallies.get(k, 0) for k, tally in encoder.tally(part).items()}
         return encoder.drift(tallies)
 
     def _adopt(self, model: LinearModel) -> Self:
@@ -97,69 +146,10 @@ class _Applied(TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-# %% ../../nbs/selection/predictors.ipynb #2706b99f
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Predictor(_Applied):
-    _kinds: ClassVar[tuple[str, ...]]
-
-    task: str | Family = "auto"
-    kept_only: bool = False
-    threshold: float | Literal["auto", "significant"] = "auto"
-    curves: bool = True
-    pairs: bool = True
-    screen: bool | Callable[[Problem], Findings] | Sequence[Callable[[Problem], Findings]] = True
-    always_keep: Sequence[str | int] | None = None
-    memory_budget: int | str | None = None
-    device: Device = "auto"
-    random_state: RandomState = None
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        strata: Any = None,
-        counts: Any = None,
-        exposure: Any = None,
-        environments: Any = None,
-        population: Any = None,
-    ) -> Self:
-        """Fit to what `PCFS.fit` takes."""
-        self.__dict__.pop("_model", None)  # so that a fit that fails leaves no stale model behind
-        settings = self.get_params(deep=False)
-        check_settings({"kept_only": settings.pop("kept_only")})
-        if self.task == "auto":
-            special = is_graded(y) if "ordinal" in self._kinds else exposure is not None
-            settings["task"] = self._kinds[special]
-        elif choose_task(pd.Series(), self.task).task not in self._kinds:
-            raise InputError(
-                f"{type(self).__name__} cannot take task={self.task!r}. Use {some(self._kinds)}, "
-                "or the other predictor."
-            )
-        selector = PCFS(**settings)
-        rows = {"groups": groups, "strata": strata, "counts": counts, "exposure": exposure}
-        study = selector._fit(X, y, environments, population, sample_weight=sample_weight, **rows)
-        model = fit_model(study, kept_only=self.kept_only, random_state=self.random_state)
-        self.selector_ = selector
-        self._adopt(replace(model, named=hasattr(selector, "feature_names_in_")))
-        for message in input_doubts(study):
-            self._warn(message)
-        return self
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Format 1 had no shapes, and format 2 no choice of columns.
-        super().__setstate__(
-            {
-                "curves": False,
-                "pairs": False,
-                "kept_only": False,
-                "task": "auto",
-                "threshold": "auto",
-            }
-            | state
-        )
+        added = {"curves": False, "pairs": False, "kept_only": False, "task": "auto"}
+        super().__setstate__(added | {"threshold": "auto"} | state)
 
 # %% ../../nbs/selection/predictors.ipynb #3325d767
 class PCFSClassifier(ClassifierMixin, _Predictor):

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Screen', 'bias_screen']
 
-# %% ../../nbs/selection/screen.ipynb #ef72d65c
+# %% ../../nbs/selection/screen.ipynb #499386ed
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..bias._table import check_table
-from ..core._devices import Device, plain_torch
+from ..core._devices import Device
 from ..model._search import with_shapes
 from ..model.problem import _as_problem
 
-# %% ../../nbs/selection/screen.ipynb #28f7106c
+# %% ../../nbs/selection/screen.ipynb #a497c374
 class Screen(NamedTuple):
     """What the one-table check found.
 
@@ -36,7 +36,6 @@ class Screen(NamedTuple):
     abstained: str
 
 
-@plain_torch()
 def bias_screen(X: Any, y: Any = None, *, groups: Any = None, device: Device = "auto") -> Screen:
     """Find the columns that predict the label but, given it, are independent of its causes.
 

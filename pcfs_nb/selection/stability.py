@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stability_selection']
 
-# %% ../../nbs/selection/stability.ipynb #6ad82d42
+# %% ../../nbs/selection/stability.ipynb #09be688b
 import warnings
 from functools import partial
 from numbers import Integral
@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from ..bias._evidence import read_environments
+from ..bias._checks import read_environments
 from ..core._devices import RandomState, numpy_rng
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning

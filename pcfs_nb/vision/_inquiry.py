@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NOT_A_NUMBER', 'ONE_SCORE', 'EACH_LABEL', 'Covers', 'as_scores', 'steady_scores', 'borrow', 'Answers', 'Inquiry']
 
-# %% ../../nbs/vision/inquiry.ipynb #12b50f02
+# %% ../../nbs/vision/inquiry.ipynb #b8f1f132
 import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,8 +21,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from ..core._devices import Device, resolve_device
+from ..core._devices import Device
 from ..core._resources import track
+from ..core._tensors import resolve_device
 from ..core._words import some
 from ..core.errors import InputError
 from ._arrays import as_tensor, batches, check_count, to_device

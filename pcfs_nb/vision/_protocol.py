@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRAINING', 'VALIDATION', 'TEST', 'split', 'recognised', 'folder_trial']
 
-# %% ../../nbs/vision/protocol.ipynb #db9094f5
+# %% ../../nbs/vision/protocol.ipynb #25e7126c
 import warnings
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
@@ -16,8 +16,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core._devices import Device, resolve_device
+from ..core._devices import Device
 from ..core._files import PathLike
+from ..core._tensors import resolve_device
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 from ._inquiry import Inquiry

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CNN', 'load_cnn', 'train_cnn']
 
-# %% ../../nbs/vision/cnn.ipynb #6cbe22ec
+# %% ../../nbs/vision/cnn.ipynb #322355ed
 import copy
 import hashlib
 import json
@@ -22,9 +22,10 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core._devices import Device, RandomState, numpy_rng, resolve_device, torch_rng
+from ..core._devices import Device, RandomState, numpy_rng
 from ..core._files import PathLike, atomic_path, check_output
 from ..core._resources import track
+from ..core._tensors import resolve_device, torch_rng
 from ..core.errors import InputError
 from ._arrays import as_tensor, batches, check_channels_first, check_count, to_device
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Exported', 'load_exported']
 
-# %% ../../nbs/vision/exported.ipynb #32485587
+# %% ../../nbs/vision/exported.ipynb #e8ee898f
 import sys
 import warnings
 import zipfile
@@ -19,8 +19,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core._devices import Device, resolve_device, torch_rng
+from ..core._devices import Device
 from ..core._files import PathLike
+from ..core._tensors import resolve_device, torch_rng
 from ..core._words import some
 from ..core.errors import InputError
 from ._arrays import check_channels_first, check_count, to_device
