@@ -10,6 +10,7 @@ packages that `make bench` installs.
 import logging
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,6 @@ import planted
 import rivals
 import samples
 import tables
-import torch
 from runner import Job, Study, grid, main
 from samples import Case, Rows
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -28,8 +28,9 @@ from sklearn.pipeline import make_pipeline
 from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor
 from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.model.problem import Problem
-from pcfs_nb.selection import _results
+from pcfs_nb.selection._estimates import refit
 from pcfs_nb.selection._models import fit_model
+from pcfs_nb.selection._study import Study
 
 
 def loss(model: Any, test: Rows) -> float:
@@ -54,29 +55,30 @@ def true_mean(case: Case) -> np.ndarray:
     return np.array([mean] if case.task == "regression" else list(mean.values()))
 
 
-def true_effects(study: _results.Study, whole: Rows) -> pd.DataFrame:
+def true_effects(study: Study, whole: Rows) -> pd.DataFrame:
     """The coefficients of the same terms, fitted to every row of the population."""
-    family, x = study.rows.family, study.encoded.encoder.transform(whole.X)
-    weights = torch.tensor(whole.weights / whole.weights.mean(), dtype=torch.float32)
-    problem = Problem(
-        as_matrix(x, "cpu"), study.problem.owner, family.encode(whole.y), family, weights
+    inputs, family = study.inputs, study.inputs.rows.family
+    x, weights = (
+        as_matrix(inputs.encoded.encoder.transform(whole.X), "cpu"),
+        whole.weights / whole.weights.mean(),
     )
-    return _results.final_effects(study._replace(problem=problem, findings=[]), tested=False)[0][
-        False
+    problem = Problem(x, inputs.problem.owner, family.encode(whole.y), family, weights)
+    return refit(replace(inputs, problem=problem), [], study.choice, tested=False).tables[
+        "unshrunk"
     ]
 
 
-def intervals(selector: PCFS, study: _results.Study, case: Case) -> Job:
+def intervals(selector: PCFS, study: Study, case: Case) -> Job:
     """Whether the intervals that the fit vouches for hold the truth."""
     verdicts, found = selector.summary()["verdict"], {}
     found["convicts"] = bool((verdicts == "tied").any())
     means = selector.population_mean()
-    if means["identified"].all() and study.selection.mean.source != "stated":
+    if means["identified"].all() and study.bias.selection.mean.source != "stated":
         truth, last = true_mean(case)[-len(means) :], means.iloc[-1]
         found["means"] = len(means)
         found["means_held"] = ((means["lower"] <= truth) & (truth <= means["upper"])).sum()
         found["mean_width"] = (last["upper"] - last["lower"]) / case.whole.y.std()
-    if (verdicts == "corrected").any() and selector._coefficients:
+    if (verdicts == "corrected").any() and "kept" in selector._fitted().coefficients:
         ours = selector.coefficients()
         ours = ours[ours["column"].isin(verdicts.index[verdicts == "corrected"])]
         keys = [key for key in ("class", "term") if key in ours]
@@ -103,7 +105,8 @@ def score_ours(case: Case) -> Iterator[Job]:
     known = samples.evidence(case)
     for name, population in known.items():
         selector = PCFS(task=case.task, random_state=0)
-        study = selector._fit(*case.sample[:2], population=population)
+        study = selector._study(*case.sample[:2], population=population)
+        selector._keep(study)
         ours = predictor(case)._adopt(fit_model(study, kept_only=False, random_state=0))
         yield {"method": name, "loss": loss(ours, case.test)} | intervals(selector, study, case)
     corrected = Corrected(boosting(case)).fit(*case.sample[:2], population=known["mean and rows"])

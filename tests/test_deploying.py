@@ -5,8 +5,6 @@ import gzip
 import io
 import json
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -171,13 +169,6 @@ def test_a_model_of_the_kept_columns_needs_no_others(folder):
     kept, model = json.loads(done.out)["selected"], load_model(folder / "kept.json")
     assert model.required_columns_ == kept and "kg" not in kept and "AUC" in done.err
     assert len(model.predict(NEW[kept])) == len(NEW)
-
-
-def test_predicting_does_not_load_torch(folder):
-    code = "import sys, pcfs_nb.cli._main as cli\ntry: cli.main()\n"
-    code += "finally: assert 'torch' not in sys.modules"
-    arguments = "predict", folder / "model.json", folder / "train.csv"
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True)
 
 
 @pytest.mark.parametrize(

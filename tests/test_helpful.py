@@ -315,7 +315,7 @@ def test_an_older_selector_has_no_helpful_columns_and_can_be_refitted(version, t
     assert clone(old).set_params(**unnamed).fit(*table).support_[0]
 
 
-@pytest.mark.parametrize("name", ["pcfs-v6", "pns-filter-v3"])
+@pytest.mark.parametrize("name", ["pcfs-v6", "pcfs-v7", "pns-filter-v3"])
 def test_a_stored_selector_keeps_its_helpful_columns(name):
     stored = pickle.loads((FORMATS / f"{name}.pickle").read_bytes())
     assert stored.helpful_ and set(stored.helpful_) < set(stored.get_feature_names_out())

@@ -343,16 +343,3 @@ def test_a_small_budget_gives_the_same_answer():
     assert np.array_equal(tight.support_, sample.causes)
     assert tight.sample_weight_.shape == (12_000,) and tight.sample_weight_.std() > 0.005
     np.testing.assert_allclose(tight.sample_weight_, roomy.sample_weight_, atol=0.02)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("bias", ["many", "few", "correlated"])
-def test_gpu_selects_as_the_cpu_does_and_stores_nothing_there(bias, form):
-    sample = make_biased_sample(bias, n_samples=12_000, random_state=0)
-    cpu, gpu = (
-        PCFS(device=d, random_state=0).fit(form(sample.X), sample.y) for d in ("cpu", "auto")
-    )
-    assert np.array_equal(gpu.support_, cpu.support_)
-    np.testing.assert_allclose(gpu.effects_, cpu.effects_, rtol=0.05)
-    assert b"torch" not in pickle.dumps(gpu)

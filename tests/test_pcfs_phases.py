@@ -172,9 +172,7 @@ def test_autoencoder_loss_is_equation_3():
             likelihood = (state @ head + bias).softmax(1)[range(8), y]
     decay = sum((U**2).sum() + (b**2).sum() for U, b in layers)
     expected = ((x - state) ** 2).sum() / 8 + 0.1 * decay - 3 * likelihood.log().mean()
-    assert float(_loss(flat, shapes, x, y, 0.1, 3.0)) == pytest.approx(
-        float(expected), rel=1e-5
-    )
+    assert float(_loss(flat, shapes, x, y, 0.1, 3.0)) == pytest.approx(float(expected), rel=1e-5)
 
 
 @pytest.mark.parametrize("n_layers", [1, 3])

@@ -35,8 +35,9 @@ def test_defaults_match_the_oracle(bias, options, excess, causes, biased):
     assert means[0] <= excess and means[1] >= causes and means[2] <= biased
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("p", "limit"), [(20, 0.28), (40, 0.30)])
+@pytest.mark.parametrize(
+    ("p", "limit"), [(20, 0.28), pytest.param(40, 0.30, marks=pytest.mark.slow)]
+)
 def test_published_algorithm_reaches_the_papers_error(p, limit):
     errors = []
     for seed in range(5):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Basis', 'make_basis', 'Tilt', 'WeightedRows', 'SampleModel', 'fit_sample_model', 'weigh_prior']
 
-# %% ../../nbs/bias/basis.ipynb #1317fc23
+# %% ../../nbs/bias/basis.ipynb #ae74e87c
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..core._matrix import side_by_side
 from ..data._drift import quantiles
 from ..data._shapes import Factor, Shape, curve_factor
 from ..data._tables import dense_columns
@@ -31,7 +32,7 @@ from pcfs_nb.model._sample import (
 from ..model.families import Family
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/basis.ipynb #3f53a087
+# %% ../../nbs/bias/basis.ipynb #3aa47212
 class _Block(NamedTuple):
     """Some features: `shape`'s values times `mixing`. `owner` is −1 for a curve or a pair."""
 
@@ -75,7 +76,7 @@ class Basis:
     def __call__(self, terms: Any) -> np.ndarray:
         terms_of = self._reader(terms)
         parts = (block.values(terms_of) @ block.mixing for block in self.blocks)
-        return np.hstack([np.ones((terms.shape[0], 1)), *parts])
+        return side_by_side([np.ones((terms.shape[0], 1)), *parts])
 
     def times(self, terms: Any, coefficients: np.ndarray) -> np.ndarray:
         """The features times `coefficients`, without holding them all."""

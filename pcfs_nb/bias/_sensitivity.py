@@ -23,24 +23,24 @@ def selection_e_value(log_ratio: np.ndarray) -> np.ndarray:
     root = np.exp(np.minimum(np.abs(log_ratio), 600) / 2)
     return root + np.sqrt(root * (root - 1))
 
-# %% ../../nbs/bias/sensitivity.ipynb #25072384
+# %% ../../nbs/bias/sensitivity.ipynb #b0ed4d9b
 def sensitivity_table(
     coefficients: pd.DataFrame, change: np.ndarray, family: Family
 ) -> pd.DataFrame:
     """`change` is how many units of each term make its effect."""
     scale = change * (1 if family.ratio else 0.91 / family.unit)
     estimate, lower, upper = (
-        scale * coefficients[name] for name in ("coefficient", "lower", "upper")
+        scale * coefficients[name].to_numpy() for name in ("coefficient", "lower", "upper")
     )
-    return coefficients.filter(["class", "column", "term", "reference"]).assign(
-        change=change,
-        ratio=np.exp(estimate.clip(-600, 600)),
-        e_value=selection_e_value(estimate),
-        e_value_limit=selection_e_value(np.clip(0, lower, upper)),
-        **coefficients.filter(["event", "reference_class"]),
-    )
+    table = dict(coefficients.filter(["class", "column", "term", "reference"])) | {
+        "change": change,
+        "ratio": np.exp(estimate.clip(-600, 600)),
+        "e_value": selection_e_value(estimate),
+        "e_value_limit": selection_e_value(np.clip(0, lower, upper)),
+    }
+    return pd.DataFrame(table | dict(coefficients.filter(["event", "reference_class"])))
 
-# %% ../../nbs/bias/sensitivity.ipynb #229d2b04
+# %% ../../nbs/bias/sensitivity.ipynb #42facbf7
 _RATIOS = (1.0, 0.25, 0.5, 2.0, 4.0)  # what is shown: no change, and two doublings either way
 
 
@@ -91,40 +91,42 @@ def _sample_mean(rows: Rows) -> Mean:
 
 
 _LIMITS = 1.96 * np.array([[0], [-1], [1]])  # in standard errors: the estimate, and its interval
-_FIELDS = ["estimate", "lower", "upper", "sample"]
 
 
-def _share_table(shares: np.ndarray, mean: Mean, sample: Mean, rows: Rows) -> pd.DataFrame:
+def _share_limits(shares: np.ndarray, mean: Mean, family: Family) -> np.ndarray:
     """The `shares`, with intervals as wide in log-odds as those of the `mean`."""
-    family, fitted = rows.family, _all_classes(mean.value, rows.family)
+    fitted = _all_classes(mean.value, family)
     variances = np.append([mean.covariance.sum()] * family.n_baselines, mean.covariance.diagonal())
     errors = np.sqrt(variances.clip(0)) / (fitted * (1 - fitted)).clip(1e-12)
-    limits = special.expit(special.logit(shares.clip(0, 1)) + _LIMITS * errors)
-    table = pd.DataFrame(np.vstack([limits, _all_classes(sample.value, family)]).T, columns=_FIELDS)
-    table.insert(0, "class", np.asarray(rows.classes)[-len(table) :])
-    return table
+    return special.expit(special.logit(shares.clip(0, 1)) + _LIMITS * errors)
 
 
-def _amount_table(amount: np.ndarray, mean: Mean, sample: Mean, rows: Rows) -> pd.DataFrame:
-    """The `amount` in the label's units, with an interval as wide as that of the `mean`."""
-    limits = amount + _LIMITS * np.sqrt(mean.covariance.diagonal().clip(0))
-    numbers = rows.family.decode(np.vstack([limits, sample.value]))
-    if isinstance(rows.family, Ordinal):  # The mean is of the grades' numbers, or places from 1.
-        grades, places = as_numbers(pd.Series(rows.classes)), np.arange(rows.y.max() + 1)
-        numbers = np.interp(numbers, places, places + 1 if grades is None else grades)
-    return pd.DataFrame([numbers], columns=_FIELDS)
+def _in_label_units(amounts: np.ndarray, rows: Rows) -> np.ndarray:
+    """A mean of grades is that of their numbers, or else of their places from 1."""
+    numbers = rows.family.decode(amounts.reshape(-1, 1)).reshape(amounts.shape)
+    if not isinstance(rows.family, Ordinal):
+        return numbers
+    grades, places = as_numbers(pd.Series(rows.classes)), np.arange(rows.y.max() + 1)
+    return np.interp(numbers, places, places + 1 if grades is None else grades)
 
 
 def mean_table(rows: Rows, selection: SelectionModel | None) -> pd.DataFrame:
-    sample, tables = _sample_mean(rows), []
+    sample, family, table = _sample_mean(rows), rows.family, {}
     mean = sample if selection is None else selection.mean
-    for ratio in _RATIOS[:1] if mean.source else _RATIOS:
-        if rows.classes is None or isinstance(rows.family, Ordinal):
-            table = _amount_table(_amount_if(ratio, mean, rows, selection), mean, sample, rows)
-        else:
-            table = _share_table(
-                _shares_if(ratio, mean, rows.family, selection), mean, sample, rows
-            )
-        supposed = np.nan if mean.source else ratio
-        tables.append(table.assign(identified=bool(mean.source), selection_ratio=supposed))
-    return pd.concat(tables, ignore_index=True)
+    ratios = _RATIOS[:1] if mean.source else _RATIOS
+    if rows.classes is None or isinstance(family, Ordinal):
+        amounts = np.hstack([_amount_if(ratio, mean, rows, selection) for ratio in ratios])
+        limits = _in_label_units(amounts + _LIMITS * np.sqrt(mean.covariance.clip(0)), rows)
+        in_sample = _in_label_units(sample.value, rows)
+    else:
+        shares = (_shares_if(ratio, mean, family, selection) for ratio in ratios)
+        limits = np.hstack([_share_limits(of_ratio, mean, family) for of_ratio in shares])
+        in_sample = _all_classes(sample.value, family)
+        table["class"] = np.tile(rows.classes[-len(in_sample) :], len(ratios))
+    table |= zip(("estimate", "lower", "upper"), limits, strict=True)
+    supposed = np.nan if mean.source else np.repeat(ratios, len(in_sample))
+    return pd.DataFrame(table).assign(
+        sample=np.tile(in_sample, len(ratios)),
+        identified=bool(mean.source),
+        selection_ratio=supposed,
+    )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PREDICTIVE', 'Pairs', 'Posterior', 'posterior', 'check_table']
 
-# %% ../../nbs/bias/table.ipynb #7ab1f43d
+# %% ../../nbs/bias/table.ipynb #c677bd5a
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,77 +14,88 @@ import numpy as np
 import pandas as pd
 
 from .findings import Findings
+from ..core._matrix import side_by_side
 from ..model._sample import WorkingSample, some_rows
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/table.ipynb #86409155
+# %% ../../nbs/bias/table.ipynb #44d367ba
 _MAX_COLUMNS, _MAX_IDLE = 80, 15  # columns that do not predict only help to learn Θ
 PREDICTIVE = 2.0  # the z-score under which a column has no competition to show
 _CLIP = 4.0  # standard deviations; one wild cell must not make a dependence
 
 
-def _bend(z: np.ndarray, sample: WorkingSample) -> np.ndarray:
+def _bend(terms: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The square of the linear score that best separates the classes."""
-    root, targets = (
-        sample.weights[:, None] ** 0.5,
-        sample.targets - sample.weights @ sample.targets / len(z),
+    root = np.sqrt(weights)[:, None]
+    targets = (targets - np.average(targets, axis=0, weights=weights)) * root
+    whitening = np.linalg.inv(
+        np.linalg.cholesky(targets.T @ targets + 1e-9 * np.eye(targets.shape[1]))
     )
-    targets = (
-        targets
-        @ np.linalg.inv(
-            np.linalg.cholesky(targets.T @ (targets * root**2) + 1e-9 * np.eye(sample.n_scores))
-        ).T
-    )
-    fitted = z @ np.linalg.lstsq(z * root, targets * root, rcond=1e-4)[0]
+    fitted = terms @ np.linalg.lstsq(terms * root, targets @ whitening.T, rcond=1e-4)[0]
     score = fitted @ np.linalg.svd(fitted * root, full_matrices=False)[2][0]
     return (score / max(score.std(), 1e-12)).clip(-2.5, 2.5)[:, None] ** 2
 
 
+def _leading_mixtures(precision: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mixture of terms that bears most on the label, and its partial correlation.
+
+    `precision` is the inverse covariance of the terms, and then of the label's targets.
+    """
+    columns, of_label = np.unique(owner), slice(len(owner), None)
+    label_root = np.linalg.cholesky(np.linalg.inv(precision[of_label, of_label]))
+    mixtures, correlations = np.zeros((len(owner), len(columns))), np.zeros(len(columns))
+    for k, column in enumerate(columns):
+        terms = np.flatnonzero(owner == column)
+        whitening = np.linalg.inv(np.linalg.cholesky(precision[terms[:, None], terms]))
+        directions, sizes, _ = np.linalg.svd(whitening @ precision[terms, of_label] @ label_root)
+        mixtures[terms, k], correlations[k] = whitening.T @ directions[:, 0], sizes[0]
+    return mixtures, correlations
+
+
 class Pairs:
-    """Ω for the most predictive `columns`, strongest first; `strength` is each one's z-score."""
+    """The most predictive `columns`, strongest first, with `strength` as each one's z-score.
+
+    `observed` is Ω, `variance` is that of its entries, and `with_label` is g.
+    """
 
     def __init__(self, sample: WorkingSample, *, bent: Collection[int] = ()) -> None:
-        n, shares = sample.problem.effective_size, sample.weights / len(sample.weights)
-        z = np.where(sample.is_flag, sample.values, sample.values.clip(-_CLIP, _CLIP))
-        self.owner = sample.owner
+        n_effective, shares = sample.problem.effective_size, sample.weights / len(sample.weights)
+        limits = np.where(sample.is_flag, np.inf, _CLIP)
+        terms, self.owner = sample.values.clip(-limits, limits), sample.owner
+        parts = [terms, sample.targets]
         if len(bent):
-            z = np.c_[_bend(z[:, sample.terms(bent)], sample), z]
+            parts.insert(0, _bend(terms[:, sample.terms(bent)], sample.targets, sample.weights))
             self.owner = np.append(-1, self.owner)
-        data, columns, m = np.c_[z, sample.targets], np.unique(self.owner), z.shape[1]
-        data -= shares @ data
-        scaled = data * shares[:, None] ** 0.5
-        self.covariance = scaled.T @ scaled
+        # In float32, whose rounding is far below the ridge that follows.
+        rows = side_by_side(parts, np.float32)
+        rows -= shares.astype(np.float32) @ rows
+        rows *= np.sqrt(shares, dtype=np.float32)[:, None]
+        self.covariance = (rows.T @ rows).astype(float)
         self.covariance += np.diag(1e-4 * self.covariance.diagonal() + 1e-9)
-        precision = np.linalg.inv(self.covariance)
-        root = np.linalg.cholesky(np.linalg.inv(precision[m:, m:]))
-        directions = np.zeros((m, len(columns)))
-        seen, signal = np.zeros((2, len(columns)))
-        for k, column in enumerate(columns):
-            own = np.flatnonzero(self.owner == column)
-            whiten = np.linalg.inv(np.linalg.cholesky(precision[np.ix_(own, own)]))
-            left, sizes, _ = np.linalg.svd(whiten @ precision[own, m:] @ root)
-            directions[own, k], seen[k] = whiten.T @ left[:, 0], n * sizes[0] ** 2 + 1e-12
-            signal[k] = max(
-                seen[k] - (len(own) + sample.n_scores - 2), 0
-            )  # less what choosing added
-        order = np.argsort(-signal, kind="stable")[
-            : min(_MAX_COLUMNS, (signal > PREDICTIVE**2).sum() + _MAX_IDLE)
-        ]
-        self.columns = columns[order]
-        self.strength = signal[order] ** 0.5
-        directions = directions[:, order]
-        self.strength[self.columns < 0] = 0  # so that it is taken for a cause, and gets no verdict
-        self.pulls = directions.T @ precision[:m, m:] * (signal / seen)[order, None] ** 0.5
-        self.observed = directions.T @ precision[:m, :m] @ directions
-        squares = (scaled @ (precision[:, :m] @ directions)) ** 2
-        self.variance = np.maximum(squares.T @ squares / (shares @ shares), 1) / n
+        precision, n_terms = np.linalg.inv(self.covariance), len(self.owner)
+
+        mixtures, correlations = _leading_mixtures(precision, self.owner)
+        columns, widths = np.unique(self.owner, return_counts=True)
+        chi_squared = n_effective * correlations**2 + 1e-12
+        signal = (chi_squared - (widths + sample.n_scores - 2)).clip(0)  # less what choosing added
+        n_used = min(_MAX_COLUMNS, (signal > PREDICTIVE**2).sum() + _MAX_IDLE)
+        order = np.argsort(-signal, kind="stable")[:n_used]
+        self.columns, mixtures = columns[order], mixtures[:, order]
+        # The bend has no strength, so that it is taken for a cause, and gets no verdict.
+        self.strength = np.where(self.columns < 0, 0, np.sqrt(signal[order]))
+        real_share = np.sqrt(signal / chi_squared)[order, None]
+        self.with_label = mixtures.T @ precision[:n_terms, n_terms:] * real_share
+        self.observed = mixtures.T @ precision[:n_terms, :n_terms] @ mixtures
+        squares = np.square(rows @ (precision[:, :n_terms] @ mixtures).astype(np.float32))
+        self.variance = np.maximum(squares.T @ squares / (shares @ shares), 1) / n_effective
 
     def expected(self, tied: np.ndarray) -> np.ndarray:
-        """What independent causes would show, if the columns in the mask `tied` are not causes."""
-        k = self.pulls.shape[1]
-        used = np.append(~np.isin(self.owner, self.columns[tied]), [True] * k)
-        left = np.linalg.inv(np.linalg.inv(self.covariance[np.ix_(used, used)])[-k:, -k:])
-        return self.pulls @ left @ self.pulls.T
+        """g u gᵀ: what independent causes would show, if the columns in the mask `tied` are none."""
+        causes = np.flatnonzero(~np.isin(self.owner, self.columns[tied]))
+        of_label = self.covariance[len(self.owner) :]
+        slopes = np.linalg.solve(self.covariance[causes[:, None], causes], of_label[:, causes].T)
+        unexplained = of_label[:, len(self.owner) :] - of_label[:, causes] @ slopes
+        return self.with_label @ unexplained @ self.with_label.T
 
 # %% ../../nbs/bias/table.ipynb #457e917a
 # A cause, a tied column and two mixtures; then a cause and a tied column that depend on no other.
@@ -103,7 +114,7 @@ _SLACK, _FLOOR = 0.2, 0.01
 # Whatever cancels competition cancels each pair's by a different amount.
 _ROUGHNESS = 0.4
 
-# %% ../../nbs/bias/table.ipynb #c8fd0ab3
+# %% ../../nbs/bias/table.ipynb #4917ccfd
 _N_CHAINS, _STAGES = 6, (4, 3, 5, 8, 16, 128)  # sweeps; a stage is the next one's burn-in
 _AGREE = 0.1  # the SD of a chance over the chains, which leaves their mean an error of 0.04
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
@@ -126,13 +137,17 @@ _PARTS = _pair_parts().reshape(3, -1)
 
 
 def _density(gaps: np.ndarray, slopes: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """heights × exp(slopes × gaps²), worked out in place."""
     values = np.square(gaps) * slopes
     np.exp(np.maximum(values, -60, out=values), out=values)
     return np.multiply(values, heights, out=values)
 
 
-class _State:
-    """Each chain's roles and loadings, and what they imply for each pair."""
+class _Chains:
+    """Each chain's roles and loadings, and what they imply for each pair.
+
+    Arrays have the alternatives first, and then the chain, the column and its partner.
+    """
 
     def __init__(self, pairs: Pairs) -> None:
         self.rng, p = np.random.default_rng(0), len(pairs.columns)
@@ -150,6 +165,7 @@ class _State:
         self.mix[:], self.mix[:, :, 2] = [[[0.7]], [[0.15]], [[0.15]]], [[0.99], [0.009], [0.001]]
 
     def draw(self, logs: np.ndarray) -> np.ndarray:
+        """One of the alternatives, each with a chance in proportion to the exponential of its log."""
         return (logs + self.rng.gumbel(size=logs.shape)).argmax(0)
 
     def normals(
@@ -166,8 +182,6 @@ class _State:
         heights = self.mix.reshape(3, -1).take(kinds, axis=1) * np.sqrt(narrowed) / variance
         return self.observed[pair] - share * expected, -0.5 / narrowed, heights
 
-# %% ../../nbs/bias/table.ipynb #074257a7
-class _Chains(_State):
     def draw_shared(self) -> tuple[np.ndarray, np.ndarray]:
         """Draw all but the columns' own. Returns log densities, and the chances of Θ ≠ 0."""
         chains, (first, second) = np.arange(_N_CHAINS), np.triu(self.others).nonzero()
@@ -185,10 +199,11 @@ class _Chains(_State):
         parts = parts[:, self.scale, chains]
         parts /= parts.sum(0)
         self.draw_shares(parts, _KINDS.take(roles))
-        own = self.prior[chains[:, None], self.role, self.loading]
-        return logs[self.scale, chains] + own.sum(1), 1 - parts[0]
+        log_prior = self.prior[chains[:, None], self.role, self.loading]
+        return logs[self.scale, chains] + log_prior.sum(1), 1 - parts[0]
 
     def draw_shares(self, parts: np.ndarray, kinds: np.ndarray) -> None:
+        """Draw the shares of Θ's widths, of tied columns and of loaded ones, from their betas."""
         n_zero, n_small, n_large = np.einsum("wcp,kcp->wkc", parts, np.equal.outer([0, 1], kinds))
         large = self.rng.beta(1 + n_large.sum(0), 2 + (n_zero + n_small).sum(0))[:, None]
         small = self.rng.beta(1 + n_small, 1 + n_zero).T
@@ -214,9 +229,9 @@ class _Chains(_State):
         )
         partners = np.repeat(_LOADINGS[self.loading][:, None], len(columns), axis=1)
         logs, related = [], np.count_nonzero(~_ALONE[possible])
-        for at, own in (slice(related), _LOADINGS), (slice(related, None), _LOADINGS[:1]):
-            shifted = gaps[at, None] + np.multiply.outer(own, partners)
-            density = _density(shifted, slopes[:, at, None], heights[:, at, None]).sum(0)
+        for part, tried in (slice(related), _LOADINGS), (slice(related, None), _LOADINGS[:1]):
+            shifted = gaps[part, None] + np.multiply.outer(tried, partners)
+            density = _density(shifted, slopes[:, part, None], heights[:, part, None]).sum(0)
             density[..., range(len(columns)), columns] = 1  # A column is not its own partner.
             logs.append(np.einsum("rlcjk->rlcj", np.log(density)).reshape(-1, *gaps.shape[1:3]))
         chances = np.concatenate(logs) + self.prior[:, roles, loadings].T[..., None]
@@ -261,7 +276,7 @@ def posterior(pairs: Pairs) -> Posterior:
             break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
-# %% ../../nbs/bias/table.ipynb #1a8d5b7a
+# %% ../../nbs/bias/table.ipynb #74394ad1
 _CLEAR = 0.01  # a tenth of the prior chance of a tie, so that it takes evidence
 _PLAIN = 0.95  # the usual confidence
 _WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clear each other.
@@ -282,7 +297,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     seen = (weights * pairs.observed).sum(1) / size
     noise = np.sqrt((weights**2 * pairs.variance).sum(1)) / size
     pair_errors = np.sqrt(pairs.variance + _FLOOR**2)
-    found = {
+    figures = {
         "probability": tied,
         "cause": cause,
         "strength": pairs.strength / sample.problem.effective_size**0.5,
@@ -291,9 +306,9 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
         "evidence": (size - seen) / noise.clip(1e-12),
         "visibility": (np.abs(expected) / pair_errors * (tied <= _CONVICT)).max(1),
     }
-    return pd.DataFrame(found, pairs.columns)[pairs.strength > PREDICTIVE]
+    return pd.DataFrame(figures, pairs.columns)[pairs.strength > PREDICTIVE]
 
-# %% ../../nbs/bias/table.ipynb #d387ee84
+# %% ../../nbs/bias/table.ipynb #4c9e041c
 _MATTERS = 0.1  # Cohen's small correlation
 _FEW_ROWS = 5000  # which show such a correlation at seven standard errors
 _WORKED_OUT = 0.04  # of a column's variance, beyond luck, from one square or product
@@ -304,40 +319,49 @@ def _with_real_shapes(
 ) -> list[int]:
     """The tied columns that also act as causes, through a curve or a pair."""
     shapes = add_shapes(problem._sample(some_rows(problem, _FEW_ROWS))).shapes
-    own = {j: each for j, each in shapes.items() if tied.isin(each.columns).any()}
-    if not own or (found := _one_pass(problem._with_shapes(own))) is None:
+    shapes = {j: shape for j, shape in shapes.items() if tied.isin(shape.columns).any()}
+    if not shapes or (judged := _one_pass(problem._with_shapes(shapes))) is None:
         return []
-    real = found.index[(found["probability"] < 0.5) & (found["strength"] > _MATTERS)]
-    return [j for j in tied if any(j in own[k].columns for k in real if k in own)]
+    real = judged.index[(judged["probability"] < 0.5) & (judged["strength"] > _MATTERS)]
+    return [j for j in tied if any(j in shapes[k].columns for k in real if k in shapes)]
 
 
 def _readings(problem: Problem, predictors: pd.Index, cleared: pd.Index) -> list[int]:
-    """The cleared columns that seem to be worked out from the others."""
-    rows = some_rows(problem, _FEW_ROWS)
-    sample, found = WorkingSample(problem, rows, _MAX_COLUMNS, first=predictors), []
-    z, shares = sample.values.clip(-_CLIP, _CLIP), sample.weights / sample.weights.sum()
-    z -= shares @ z
-    covariance, squares = z.T @ (z * shares[:, None]), z**2
-    sizes = squares.T @ (squares * shares[:, None]) + 1e-12
-    ridged, is_predictor = covariance + 1e-6 * np.eye(len(sizes)), np.isin(sample.owner, predictors)
-    compared = (sample.owner[:, None] != sample.owner) | np.diag(is_predictor)
+    """The `cleared` columns that seem to be worked out from the others."""
+    sample = WorkingSample(problem, some_rows(problem, _FEW_ROWS), _MAX_COLUMNS, first=predictors)
+    shares = (sample.weights / sample.weights.sum()).astype(np.float32)
+    terms = sample.values.clip(-_CLIP, _CLIP).astype(np.float32)
+    terms -= shares @ terms
+    squares = terms**2
 
-    def left_by(term: int, by: np.ndarray) -> np.ndarray:
-        slopes = np.linalg.solve(ridged[np.ix_(by, by)], covariance[by, term])
-        return (z[:, term] - z[:, by] @ slopes) / max(covariance[term, term], 1e-12) ** 0.5
+    def summed_products(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (values.T @ (values * weights[:, None])).astype(float)
 
-    for column in cleared.intersection(sample.columns):
-        term, other = sample.terms([column])[0], sample.owner != column
-        pulls = shares * left_by(term, other)
-        luck = 4 * np.log(len(other)) * (squares.T @ (squares * pulls[:, None] ** 2))
-        gains = ((z.T @ (z * pulls[:, None])) ** 2 - luck) / sizes
-        curved = gains[compared & other & other[:, None]].max(initial=0)
-        found += [column] * int(
-            shares @ left_by(term, other & is_predictor) ** 2 < 0.5 or curved > _WORKED_OUT
+    covariance = summed_products(terms, shares) + 1e-6 * np.eye(terms.shape[1])
+    product_variances = summed_products(squares, shares) + 1e-12
+    is_predictor = np.isin(sample.owner, predictors)
+    is_tried = (sample.owner[:, None] != sample.owner) | np.diag(is_predictor)
+
+    def left_by(term: int, others: np.ndarray) -> np.ndarray:
+        """The term's residuals on the `others`, in its own standard deviations."""
+        mixture = np.eye(len(others))[term]
+        mixture[others] = -np.linalg.solve(
+            covariance[np.ix_(others, others)], covariance[others, term]
         )
-    return found
+        return terms @ (mixture / np.sqrt(covariance[term, term])).astype(np.float32)
 
-# %% ../../nbs/bias/table.ipynb #1288f795
+    readings = []
+    for column in cleared.intersection(sample.columns):
+        term, others = sample.terms([column])[0], sample.owner != column
+        residuals = shares * left_by(term, others)
+        by_luck = 4 * np.log(len(others)) * summed_products(squares, residuals**2)
+        gains = (summed_products(terms, residuals) ** 2 - by_luck) / product_variances
+        by_a_product = gains[is_tried & others & others[:, None]].max(initial=0)
+        if by_a_product > _WORKED_OUT or shares @ left_by(term, others & is_predictor) ** 2 < 0.5:
+            readings.append(column)
+    return readings
+
+# %% ../../nbs/bias/table.ipynb #a0b60a09
 _VISIBLE_CAUSE, _VISIBLE_TIE = 1.0, 1.5
 _INDEPENDENT = 1.5  # Independent columns give 1 to within 0.2, and words give 2 or more.
 
@@ -349,22 +373,24 @@ def _dependence(problem: Problem) -> pd.Series:
     """
     sample = WorkingSample(problem)
     order = np.argsort(-sample.problem._association, kind="stable")
-    z, owner = sample.values[:, order], sample.owner[order]
-    correlation = z.T @ (z * sample.weights[:, None]) / len(z)
+    terms, owner = sample.values[:, order], sample.owner[order]
+    correlation = terms.T @ (terms * sample.weights[:, None]) / len(terms)
     with_weaker = np.triu(owner[:, None] != owner)
-    squares, n_pairs = (
-        each.sum(1)[::-1].cumsum()[::-1] for each in (correlation**2 * with_weaker, with_weaker)
-    )
-    ratios = squares / n_pairs.clip(1) * sample.problem.effective_size
+
+    def from_here_on(of_pairs: np.ndarray) -> np.ndarray:
+        return of_pairs.sum(axis=1)[::-1].cumsum()[::-1]
+
+    mean_squares = from_here_on(correlation**2 * with_weaker) / from_here_on(with_weaker).clip(1)
+    ratios = mean_squares * sample.problem.effective_size
     return pd.Series(ratios).groupby(owner, sort=False).first()
 
 
-def _premise_holds(rest: Problem, found: pd.DataFrame) -> bool:
-    """`found` is the last pass, over the `rest` of the columns, which are not tied."""
-    visible = found["visibility"].median() >= _VISIBLE_CAUSE
+def _premise_holds(rest: Problem, judged: pd.DataFrame) -> bool:
+    """`judged` is the last pass, over the `rest` of the columns, which are not tied."""
+    visible = judged["visibility"].median() >= _VISIBLE_CAUSE
     return visible or _dependence(rest).iloc[0] < _INDEPENDENT
 
-# %% ../../nbs/bias/table.ipynb #0f438325
+# %% ../../nbs/bias/table.ipynb #92f04232
 _FIGURES = (
     "given the label, its correlation with the likely causes is {observed:+.2f}, "
     "where a cause would show {expected:+.2f}"
@@ -381,27 +407,27 @@ _WORDING["stable"] = (
 )
 
 
-def _convicted(found: pd.DataFrame | None, settled: Collection[int]) -> pd.DataFrame:
-    if found is None or (found["probability"] < 0.5).sum() < 2:
+def _convicted(judged: pd.DataFrame | None, settled: Collection[int]) -> pd.DataFrame:
+    if judged is None or (judged["probability"] < 0.5).sum() < 2:
         return pd.DataFrame()
-    needed = _CONVICT if (found["probability"] < 1 - _PLAIN).sum() >= 2 else _PLAIN
-    return found[(found["probability"] > needed) & ~found.index.isin(list(settled))]
+    needed = _CONVICT if (judged["probability"] < 1 - _PLAIN).sum() >= 2 else _PLAIN
+    return judged[(judged["probability"] > needed) & ~judged.index.isin(list(settled))]
 
 
 _N_WITNESSES, _AT_ONCE = 20, 3  # More of the first cost time, and of the second hide them again.
 
 
 def _convicted_in_turn(
-    problem: Problem, found: pd.DataFrame, settled: Collection[int]
+    problem: Problem, judged: pd.DataFrame, settled: Collection[int]
 ) -> pd.DataFrame:
-    """The tied columns that hide the causes. `found` is the pass over all of `problem`."""
+    """The tied columns that hide the causes. `judged` is the pass over all of `problem`."""
     dependence = _dependence(problem)
     if len(dependence) < len(problem.columns):  # The sample could not hold them all.
         return pd.DataFrame()
     strong = dependence.index[(dependence >= _INDEPENDENT).cummin()]
     rest = dependence.index[len(strong) :][:_N_WITNESSES]
     convicted = [pd.DataFrame()]
-    if len(rest.intersection(problem._predictive()).difference(found.index)) >= 2:
+    if len(rest.intersection(problem._predictive()).difference(judged.index)) >= 2:
         for start in range(0, len(strong), _AT_ONCE):
             tried = strong[start : start + _AT_ONCE]
             new = _convicted(_one_pass(problem.only([*rest, *tried])), settled)
@@ -412,6 +438,25 @@ def _convicted_in_turn(
     return pd.concat(convicted)
 
 
+def _newly_convicted(
+    problem: Problem, judged: pd.DataFrame, settled: Collection[int]
+) -> pd.DataFrame:
+    """By the pass `judged` over all of `problem`, or else by one with a bend, or in turn."""
+    convicted = _convicted(judged, settled)
+    cleared = judged.index[judged["probability"] < _CLEAR]
+    if convicted.empty and problem.family.n_scores > 2 and len(cleared) > 1:
+        convicted = _convicted(_one_pass(problem, bent=cleared), settled)
+    return _convicted_in_turn(problem, judged, settled) if convicted.empty else convicted
+
+
+def _stable(rest: Problem, judged: pd.DataFrame) -> pd.Index:
+    """The cleared columns among those `judged`, if enough are, and but for any readings."""
+    cleared = judged.index[(judged["probability"] < _CLEAR) & (judged["cause"] > _PLAIN)]
+    if cleared.empty or len(cleared) < _WITNESSES * len(judged):
+        return cleared[:0]
+    return cleared.difference(_readings(rest, judged.index, cleared))
+
+
 def check_table(
     problem: Problem,
     settled: Collection[int] = (),
@@ -419,44 +464,35 @@ def check_table(
 ) -> Findings:
     """Judge the columns by their competition, but for those that better evidence has `settled`."""
     fields = ["probability", "cause", "strength", "observed", "expected", "evidence", "visibility"]
-    table, tied = pd.DataFrame(np.nan, problem.columns, fields), pd.Index([], dtype=int)
-    while True:
-        rest = problem.only(np.setdiff1d(problem.columns, tied))
-        table.loc[rest.columns], found = np.nan, _one_pass(rest)
-        if found is None:
+    nothing = pd.DataFrame(index=pd.Index([], dtype=int), columns=fields, dtype=float)
+    rest, tied = problem, nothing
+    while (last := _one_pass(rest)) is not None:
+        if (convicted := _newly_convicted(rest, last, settled)).empty:
             break
-        table.update(found.drop(index=list(settled), errors="ignore"))
-        new = _convicted(found, settled)
-        likely = found.index[found["probability"] < _CLEAR]
-        if new.empty and problem.family.n_scores > 2 and len(likely) > 1:
-            new = _convicted(_one_pass(rest, bent=likely), settled)
-        if new.empty:
-            new = _convicted_in_turn(rest, found, settled)
-        if new.empty:
-            break
-        table.loc[new.index], tied = new, tied.union(new.index)
-    if faint := found is not None and not _premise_holds(rest, found):
-        tied = tied if table["visibility"][tied].median() >= _VISIBLE_TIE else tied[:0]
-        table.loc[~table.index.isin(tied)] = np.nan
-    chance, cause = table["probability"], table["cause"]
-    cleared = (chance < _CLEAR) & (cause > _PLAIN)
-    witnessed = cleared & (cleared.sum() >= _WITNESSES * chance.drop(tied).count())
-    if witnessed.any():
-        predictors = chance.drop(tied).dropna().index
-        witnessed[_readings(rest, predictors, table.index[witnessed])] = False
-    spared = _with_real_shapes(problem, tied, add_shapes) if add_shapes and len(tied) else []
+        tied = pd.concat([tied, convicted])
+        rest = problem.only(np.setdiff1d(problem.columns, tied.index))
+
+    too_faint = last is not None and not _premise_holds(rest, last)
+    judged = (
+        nothing if last is None or too_faint else last.drop(index=list(settled), errors="ignore")
+    )
+    if too_faint and not tied["visibility"].median() >= _VISIBLE_TIE:
+        tied = nothing
+    spared = _with_real_shapes(problem, tied.index, add_shapes) if add_shapes and len(tied) else []
+    table = pd.concat([tied, judged]).reindex(problem.columns)
     tests = {
-        "tied": table.index.isin(tied.drop(spared)),
-        "doubtful": chance > 0.5,
-        "stable": witnessed,
-        "unsettled": cause < 0.5,
+        "tied": table.index.isin(tied.index.drop(spared)),
+        "doubtful": table["probability"] > 0.5,
+        "stable": table.index.isin(_stable(rest, judged)),
+        "unsettled": table["cause"] < 0.5,
     }
     table["verdict"] = np.select(list(tests.values()), list(tests), "unverified")
-    abstained = ""
-    if not table["verdict"].isin(["tied", "stable"]).any():
+    if tests["tied"].any() or tests["stable"].any():
+        abstained = ""
+    elif last is None:
+        abstained = "fewer than two columns predict the label, so none can be compared"
+    elif too_faint:
+        abstained = "the columns depend on each other, and each predicts too weakly to judge"
+    else:
         abstained = "one table seldom shows how its rows were chosen"
-        if found is None:
-            abstained = "fewer than two columns predict the label, so none can be compared"
-        elif faint:
-            abstained = "the columns depend on each other, and each predicts too weakly to judge"
     return Findings("bias screen", table, _WORDING, abstained)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['membership_likelihood', 'Ties', 'find_ties']
 
-# %% ../../nbs/bias/ties.ipynb #5fb47d5a
+# %% ../../nbs/bias/ties.ipynb #c52811d2
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import combinations, islice
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ._basis import SampleModel, Tilt, WeightedRows, weigh_prior
+from ..core._matrix import side_by_side
 from ..model._regression import newton
 from ..model._sample import effective_weights, free_mean, log_partition
 from ..model.families import Binomial
@@ -91,7 +92,7 @@ class _PooledRows:
             parts.append(values > distinct[np.abs(misfit).argmax()])
         return np.hstack(parts)
 
-# %% ../../nbs/bias/ties.ipynb #964217e7
+# %% ../../nbs/bias/ties.ipynb #55c6ef6a
 class _Likelihood(NamedTuple):
     loss: float  # minus the log-likelihood
     residuals: np.ndarray  # r
@@ -122,8 +123,7 @@ class _Classifier:
         self.tau_features = rows.features[:, self.positions[:: model.n_scores] // model.n_scores]
         ties = map(model.distortion_prior, sorted(hypothesis.tied))
         self.prior = linalg.block_diag(model.unit * np.eye(model.n_scores), *ties)
-        of_tau = np.zeros((self.prior.shape[1], len(rows.weights)))
-        self.jacobian = np.vstack([*(part.T for part in shift), of_tau]).T
+        self.jacobian = side_by_side([*shift, np.zeros((len(rows.weights), self.prior.shape[1]))])
 
         self.point = newton(self._evaluate, np.zeros(self.jacobian.shape[1]), tolerance=0.5)[0]
         value, _, hessian = self._evaluate(self.point)
@@ -154,7 +154,7 @@ class _Classifier:
         """Each set of new features' score and information, beyond what the fit's own can do."""
         weighted, sets = self.jacobian * self.curvature[:, None], iter(sets)
         # Sixteen sets at a time make one large product, which is faster than many small ones.
-        while batch := [np.vstack([part.T for part in parts]) for parts in islice(sets, 16)]:
+        while batch := [side_by_side(parts).T for parts in islice(sets, 16)]:
             ends = np.cumsum([len(new) for new in batch])[:-1]
             for new, shared in zip(batch, np.split(np.vstack(batch) @ weighted, ends), strict=True):
                 information = (new * self.curvature) @ new.T - shared @ self.covariance @ shared.T

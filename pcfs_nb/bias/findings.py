@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..core.errors import InputError
 
-# %% ../../nbs/bias/findings.ipynb #9c2c712d
+# %% ../../nbs/bias/findings.ipynb #046267b8
 _VERDICTS = ("tied", "unstable", "corrected", "doubtful", "unsettled", "stable", "unverified")
 
 
@@ -69,4 +69,4 @@ class Findings:
 
     def called(self, *verdicts: str) -> pd.Index:
         """The positions of the columns that have one of these verdicts."""
-        return self.columns.index[self.columns["verdict"].isin(verdicts)]
+        return self.columns.index[np.isin(self.columns["verdict"].to_numpy(), verdicts)]

@@ -108,7 +108,7 @@ def table_lines(problem: Problem, encoder: Encoder) -> Iterator[Line]:
         if len(shape.columns) == 2:
             yield from _pair_lines(problem, encoder, owner)
 
-# %% ../../nbs/model/coefficients.ipynb #01f6d8e7
+# %% ../../nbs/model/coefficients.ipynb #91386c05
 def naming(classes: np.ndarray | None, family: Family) -> dict[str, Any]:
     """The columns that say what a table's odds are of."""
     if classes is None:
@@ -150,7 +150,7 @@ def coefficient_table(
     if classes is not None and family.n_baselines:
         table["class"] = np.repeat(classes[1:], shape[0])
     for name in ("column", "term", "reference"):
-        table[name] = pd.Series([getattr(line, name) for line in lines])
+        table[name] = [getattr(line, name) for line in lines] or np.array([], dtype=object)
     table |= zip(("coefficient", "lower", "upper"), limits, strict=True)
     squared_z = (estimate / inner_error.clip(1e-150)) ** 2
     table["p_value"] = wald_p_values(squared_z, np.ones(1), effects.df)

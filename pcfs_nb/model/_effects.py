@@ -103,11 +103,11 @@ class Effects:
             inverse_information=project(self.inverse_information)[:, kept],
         )
 
-# %% ../../nbs/model/effects.ipynb #47457ca6
+# %% ../../nbs/model/effects.ipynb #74af4731
 def _ranked_sizes(problem: Problem, fit: Fit) -> pd.Series:
     sizes = column_sizes(problem, fit.coefficients)
     gradient = problem._per_deviation(problem.x.transposed_times(residuals_of(problem, fit)))
-    steepest = pd.Series(np.abs(gradient).max(axis=1)).groupby(problem.owner).max()
+    steepest = problem._largest_by_column(np.abs(gradient).max(axis=1))
     return sizes.iloc[np.lexsort([-steepest, -sizes.abs()])]
 
 

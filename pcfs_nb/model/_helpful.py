@@ -214,7 +214,7 @@ def _held_out_gains(
     gains[0] = explained(ridge.fit(training, pd.Index([]), spread, None) for training, _ in splits)
     return pd.Series(gains)
 
-# %% ../../nbs/model/helpful.ipynb #b7e49dbf
+# %% ../../nbs/model/helpful.ipynb #0c79dcaa
 _LEVEL_ALONE, _LEVEL_BESIDE_FIXED = 0.02, 0.05
 
 
@@ -282,7 +282,7 @@ def find_helpful(
         return Helpful.none()
 
     folds, most = _folds(problem, sites), most or len(candidates)
-    _, spread = best_strength(ridge.problem, folds, _SPREADS, ridge.solver, patience=1)
+    spread = best_strength(ridge.problem, folds, _SPREADS, ridge.solver, patience=1).strength
     sizes = _round_sizes(len(candidates), most)
     gains = _held_out_gains(ridge, folds, spread, sizes, most)
     size = gains.index[gains >= _HELD_SHARE * gains.max()].min() if gains.max() > 0 else 0

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_classes', 'fits_plainly', 'PlainFit', 'plain_fit', 'plain_effects', 'with_thresholds', 'uneven_columns']
 
-# %% ../../nbs/model/plain.ipynb #9499fe8f
+# %% ../../nbs/model/plain.ipynb #1985fd7c
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from ._penalised import ridge_solver
 from pcfs_nb.model._regression import (
     MAX_PARAMETERS,
     ROUGH,
+    KeptInformation,
     Loss,
     exact_tolerance,
     faint_precision,
@@ -28,7 +29,7 @@ from ._variance import degrees_of_freedom, gradient_variance, sandwich
 from .families import Gaussian, Multinomial, Ordinal
 from .problem import _ENOUGH_ROWS, Problem
 
-# %% ../../nbs/model/plain.ipynb #9de2fbb6
+# %% ../../nbs/model/plain.ipynb #33f8e632
 def as_classes(problem: Problem) -> Problem:
     """A problem of grades with a score for each grade. Any other is returned as it is."""
     if not isinstance(problem.family, Ordinal):
@@ -94,12 +95,15 @@ def plain_fit(problem: Problem, *, textbook: bool = False) -> PlainFit:
         tie = _grade_tie(problem.family.n_scores - 1, design.width)
         start = np.linalg.lstsq(tie, start, rcond=None)[0]
 
+    kept = KeptInformation(loss)
     if is_costly(loss):  # Rough steps cost little, and go most of the way.
-        is_long = problem.x.n_rows >= 4 * _ENOUGH_ROWS
-        for part in [_some_rows_of(loss), loss] if is_long else [loss]:
-            start = regress(part, start, precision + 0.5, tie=tie, tolerance=ROUGH).point
-    firth = 0.0 if textbook else _firth_strength(problem)
-    fit = regress(loss, start, precision, tolerance=exact_tolerance(design), firth=firth, tie=tie)
+        if problem.x.n_rows >= 4 * _ENOUGH_ROWS:
+            start = regress(
+                _some_rows_of(loss), start, precision + 0.5, tie=tie, tolerance=ROUGH
+            ).point
+        start = regress(loss, start, precision + 0.5, tie=tie, tolerance=ROUGH, kept=kept).point
+    firth, tolerance = 0.0 if textbook else _firth_strength(problem), exact_tolerance(design)
+    fit = regress(loss, start, precision, tolerance=tolerance, firth=firth, tie=tie, kept=kept)
 
     scores, free = loss.scores(fit.theta), slice(n_held, None)
     mean = problem.family.mean(scores)

@@ -6,12 +6,13 @@
 __all__ = ['some_rows', 'effective_weights', 'WorkingSample', 'free_targets', 'with_reference', 'free_mean', 'mean_and_curvature',
            'log_partition', 'dispersion_of', 'cross_information', 'small_effect', 'level_for']
 
-# %% ../../nbs/model/sample.ipynb #db253bf9
+# %% ../../nbs/model/sample.ipynb #ab4015c7
 from collections.abc import Callable, Collection
 from functools import cached_property
 
 import numpy as np
 
+from ..core._matrix import side_by_side
 from ._regression import MAX_PARAMETERS, newton, null_fit, residuals_of
 from .families import Family
 from .problem import _ENOUGH_ROWS, Problem
@@ -136,7 +137,7 @@ class WorkingSample:
         ]
         return np.concatenate(parts)
 
-# %% ../../nbs/model/sample.ipynb #c899b0dd
+# %% ../../nbs/model/sample.ipynb #d25ab3de
 def free_targets(problem: Problem) -> np.ndarray:
     return problem.family.targets(problem.y)[:, problem.family.n_baselines :]
 
@@ -145,7 +146,7 @@ def with_reference(family: Family, scores: np.ndarray) -> np.ndarray:
     """Free scores, with the reference class's put back."""
     if not family.n_baselines:
         return scores
-    return np.vstack([np.zeros((family.n_baselines, len(scores))), scores.T]).T
+    return side_by_side([np.zeros((len(scores), family.n_baselines)), scores])
 
 
 def free_mean(family: Family, scores: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SHORTLIST', 'STRAIGHT_SHARE', 'find_shapes', 'with_shapes']
 
-# %% ../../nbs/model/search.ipynb #e2210606
+# %% ../../nbs/model/search.ipynb #67131c08
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..core._matrix import side_by_side
 from ..data._drift import quantiles
 from ..data._shapes import Factor, Shape, curve_factor
 from ._effects import LEVEL, STRICT
@@ -25,7 +26,7 @@ from ._sample import WorkingSample, some_rows
 from ._twins import COPY
 from .problem import Problem
 
-# %% ../../nbs/model/search.ipynb #b14a8f96
+# %% ../../nbs/model/search.ipynb #b77430a6
 def _surprise(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
     """−log p for χ², which goes on rising where p underflows."""
     df = np.maximum(df, 1)
@@ -55,31 +56,30 @@ class _Residuals:
         self.basis = np.zeros((len(terms), 0), dtype=np.float32)  # which projects twice as fast
         self.accept(terms)
 
-    def _beyond(self, terms: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        """What is left of `terms` once `basis` is taken out."""
-        if not basis.size:
+    def _beyond(self, terms: np.ndarray) -> np.ndarray:
+        """What is left of `terms` once the basis is taken out."""
+        if not self.basis.size:
             return terms
-        weighted = (terms.T * self.curvature).astype(basis.dtype)
-        return terms - (weighted @ basis @ basis.T).T
+        weighted = np.multiply(terms.T, self.curvature, dtype=np.float32, order="C")
+        return terms - (weighted @ self.basis @ self.basis.T).T
 
-    def _new_directions(self, terms: np.ndarray) -> np.ndarray:
-        """A basis of what `terms` add, without directions that are a mere trace of them."""
-        if not terms.size:
-            return terms
-        left = self._beyond(terms, self.basis) / np.sqrt((self.curvature @ terms**2).clip(1e-150))
+    def _orthonormal(self, left: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """A basis of what is `left` of `terms`, without directions that are a mere trace of them."""
+        sizes = np.sqrt(np.einsum("i,ij,ij->j", self.curvature, terms, terms).clip(1e-150))
         root = left * np.sqrt(self.curvature)[:, None]
-        lengths, directions = np.linalg.eigh(root.T @ root)
+        lengths, directions = np.linalg.eigh(root.T @ root / np.outer(sizes, sizes))
         real = lengths > 1e-6
-        return left @ (directions[:, real] / np.sqrt(lengths[real]))
+        mixing = directions[:, real] / np.sqrt(lengths[real]) / sizes[:, None]
+        return (mixing.T @ left.T).T
 
     def _after_fitting(self, directions: np.ndarray) -> np.ndarray:
         """The residuals after one Newton step along these new directions."""
         return self.values - self.curvature * (directions @ (self.values @ directions))
 
     def accept(self, terms: np.ndarray) -> None:
-        directions, weights = self._new_directions(terms), self.problem.weights
+        directions, weights = self._orthonormal(self._beyond(terms), terms), self.problem.weights
         self.values = self._after_fitting(directions)
-        self.basis = np.vstack([self.basis.T, directions.T], dtype=np.float32).T
+        self.basis = side_by_side([self.basis, directions], np.float32)
         dispersion = 1.0
         if not self.problem.family.exact_variance:
             unfitted = max(1 - self.basis.shape[1] / len(weights), 0.1)
@@ -90,8 +90,11 @@ class _Residuals:
 
     def test(self, terms: np.ndarray, given: np.ndarray, sizes: Collection[int]) -> _ScoreTests:
         """The score tests of the first so many `terms`, beside the model's and the `given` ones."""
-        given = self._new_directions(given)
-        left = self._beyond(self._beyond(terms, self.basis), given)
+        left, left_of_given = np.hsplit(
+            self._beyond(side_by_side([terms, given])), [terms.shape[1]]
+        )
+        given = self._orthonormal(left_of_given, given)
+        left = left - given @ ((given.T * self.curvature) @ left)
         left = left / np.sqrt((self.variance @ terms**2).clip(1e-150))
         by_subject = self.problem.by_subject(left * self._after_fitting(given)[:, None])
         score, measured = by_subject.sum(axis=0), by_subject.T @ by_subject
@@ -109,9 +112,11 @@ class _Residuals:
         return _ScoreTests(*np.transpose(tests))
 
     def design_effect(self, terms: np.ndarray, given: np.ndarray, cells: np.ndarray) -> float:
-        """The variance of the scores of `terms` by cell over that by row, with `given` fitted."""
-        residuals = self._after_fitting(self._new_directions(given))
-        by_row = self._new_directions(terms) * residuals[:, None]
+        """The variance of the scores of `terms` by cell over that by row, with `given` fitted too."""
+        given = side_by_side([terms, given])
+        left = self._beyond(given)
+        residuals = self._after_fitting(self._orthonormal(left, given))
+        by_row = self._orthonormal(left[:, : terms.shape[1]], terms) * residuals[:, None]
         by_cell = sum((np.bincount(cells, of_term) ** 2).sum() for of_term in by_row.T)
         return float(by_cell / max((by_row**2).sum(), 1e-300))
 
@@ -176,7 +181,7 @@ def _with_straight(curve: Factor, x: np.ndarray) -> Factor:
     straight = np.asarray(curve.knots) - x.mean(dtype=float)
     return replace(curve, terms=(0,), table=np.c_[straight, curve.table[:, :11]])
 
-# %% ../../nbs/model/search.ipynb #32ab1ff3
+# %% ../../nbs/model/search.ipynb #c4d24454
 _MAX_ROWS = 30_000  # which show a shape that gains 0.0005 in log loss
 _MAX_TERMS = MAX_PARAMETERS // 3  # so that shapes leave most of a fit's room to the columns
 _MAX_PASSES = 4  # Each pass costs a refit, and may accept many shapes.
@@ -190,27 +195,39 @@ _CELLS = 200  # enough to measure a design effect to a tenth
 
 def _codes(terms: np.ndarray) -> np.ndarray:
     """Equal for rows whose terms are equal."""
-    return pd.factorize(terms.astype(float) @ np.sqrt(np.arange(terms.shape[1]) + np.pi))[0]
+    return pd.factorize(terms.dot(np.sqrt(np.arange(terms.shape[1]) + np.pi)))[0]
 
 
 def _entropy(codes: np.ndarray) -> float:
     return float(special.entr(np.bincount(codes) / len(codes)).sum())
 
 
-def _refined_cells(cells: np.ndarray, others: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """`cells`, split by the `others` that go with them most on these `rows`, into about 200."""
-    n_cells, some = cells.max() + 1, cells[rows]
-    if n_cells > _CELLS:
+class _Cells:
+    """Sets of rows that agree in some columns, and in those that go with them most.
+
+    `levels` has the codes of the columns that have few values. What goes with what is judged on
+    the `rows` alone.
+    """
+
+    def __init__(self, levels: Mapping[int, np.ndarray], rows: np.ndarray) -> None:
+        self.levels, self.rows = levels, rows
+        self.sampled = {j: codes[rows] for j, codes in levels.items()}
+        self.entropy = {j: _entropy(codes) for j, codes in self.sampled.items()}
+
+    def of(self, columns: tuple[int, ...], cells: np.ndarray) -> np.ndarray:
+        """The `cells` of these columns, split by the others into about 200."""
+        n_cells, sampled = cells.max() + 1, cells[self.rows]
+        if n_cells > _CELLS:
+            return cells
+
+        def conditional_entropy(j: int) -> float:
+            return _entropy(self.sampled[j] * n_cells + sampled) - self.entropy[j]
+
+        for j in sorted((j for j in self.levels if j not in columns), key=conditional_entropy):
+            cells = pd.factorize(self.levels[j] * (cells.max() + 1) + cells)[0]
+            if cells.max() >= _CELLS:
+                break
         return cells
-
-    def conditional_entropy(codes: np.ndarray) -> float:
-        return _entropy(codes[rows] * n_cells + some) - _entropy(codes[rows])
-
-    for codes in sorted(others, key=conditional_entropy):
-        cells = pd.factorize(codes * (cells.max() + 1) + cells)[0]
-        if cells.max() >= _CELLS:
-            break
-    return cells
 
 
 class _Search:
@@ -228,26 +245,28 @@ class _Search:
         lasso = noise_lasso(problem, level, tolerance=1e-3)
         active = np.unique(problem.owner[lasso.coefficients.any(axis=1)])
         sample = WorkingSample(problem.only(active), np.arange(problem.x.n_rows))
-        self.fitted, self.terms = set(sample.columns), sample.values
+        self.fitted, self.terms = set(sample.columns), [sample.values]
         self.theta = np.zeros((sample.n_scores, 1))  # a row for each free score
         self.shapes: dict[tuple[int, ...], Shape] = {}
-        spare = MAX_PARAMETERS // problem.family.n_scores - self.terms.shape[1] - 1
+        self.cells: dict[tuple[int, ...], np.ndarray] = {}
+        spare = MAX_PARAMETERS // problem.family.n_scores - len(sample.owner) - 1
         self.room = min(_MAX_TERMS, problem.x.n_rows // 10, spare)
 
     def refit(self) -> None:
         """A rough fit under a faint ridge, from the last one."""
-        n_new = self.terms.shape[1] + 1 - self.theta.shape[1]
-        start = np.insert(self.theta, [-1] * n_new, 0, axis=1)
-        loss = Loss.of(self.problem._with_terms(self.terms))
+        terms = side_by_side([*self.terms, np.ones((self.problem.x.n_rows, 1))])
+        start = np.insert(self.theta, [-1] * (terms.shape[1] - self.theta.shape[1]), 0, axis=1)
+        loss = Loss.of(self.problem._with_terms(terms[:, :-1]))
         fit = regress(loss, start.ravel(), 0.02, tolerance=0.5)
         self.theta, mean = fit.point.reshape(start.shape), loss.family.mean(loss.scores(fit.theta))
-        terms = np.vstack([self.terms.T, np.ones(len(mean))]).T
         self.residuals = [_Residuals(self.problem, terms, mean, k) for k in range(mean.shape[1])]
 
     def shortlist(self) -> list[int]:
-        strength = pd.Series(self.problem._association).groupby(self.problem.owner).max()
-        order = np.lexsort([-strength, ~strength.index.isin(self.fitted)])
-        return strength.index[order[:SHORTLIST]].tolist()
+        columns = self.problem.columns
+        strength = self.problem._largest_by_column(self.problem._association)
+        return columns[
+            np.lexsort([-strength, ~np.isin(columns, list(self.fitted))])[:SHORTLIST]
+        ].tolist()
 
     def looks(self, n_tests: int) -> float:
         """What turns the p-value of one of `n_tests` into one to compare with a column's limit."""
@@ -258,15 +277,18 @@ class _Search:
         given = [self.terms_of(j) for j in shape.columns if j not in self.fitted]
         if len(shape.factors) > 1:
             given += [factor.values(self.terms_of(factor.column)) for factor in shape.factors]
-        terms, beside = shape.values(self.terms_of), np.hstack([self.terms[:, :0], *given])
+        terms = shape.values(self.terms_of)
+        beside = side_by_side([terms[:, :0], *given])
         tests = [residuals.test(terms, beside, sizes) for residuals in self.residuals]
         return _ScoreTests(*np.swapaxes(tests, 0, 1))
 
     @cached_property
-    def levels(self) -> dict[int, np.ndarray]:
-        """Each row's value as a code, for the shortlisted columns that have few values."""
+    def _cells(self) -> _Cells:
         codes = {j: _codes(self.terms_of(j)) for j in self.shortlist()}
-        return {j: of_column for j, of_column in codes.items() if of_column.max() < _CELLS}
+        levels = {j: of_column for j, of_column in codes.items() if of_column.max() < _CELLS}
+        return _Cells(
+            levels, self.problem._order[:: max(self.problem.x.n_rows // (20 * _CELLS), 1)]
+        )
 
     def design_effect(self, shape: Shape) -> float:
         """How much the rows of a cell share their luck, beyond what the shape explains."""
@@ -276,13 +298,10 @@ class _Search:
             shape.values(self.terms_of),
             np.hstack(list(map(self.terms_of, shape.columns))),
         )
-        others = [codes for j, codes in self.levels.items() if j not in shape.columns]
-        enough = self.problem._order[:: max(len(terms) // (20 * _CELLS), 1)]
-        cells, given = (
-            _refined_cells(_codes(straight), others, enough),
-            np.hstack([terms, straight]),
-        )
-        return max(residuals.design_effect(terms, given, cells) for residuals in self.residuals)
+        if shape.columns not in self.cells:
+            self.cells[shape.columns] = self._cells.of(shape.columns, _codes(straight))
+        cells = self.cells[shape.columns]
+        return max(residuals.design_effect(terms, straight, cells) for residuals in self.residuals)
 
     def merit(self, shape: Shape) -> float:
         """How much the shape improves the fit, in log p; or 0 if it does not pass its test."""
@@ -308,11 +327,12 @@ class _Search:
         new = (new - new.mean(axis=0)) / new.std(axis=0).clip(1e-12)
         for residuals in self.residuals:
             residuals.accept(new)
-        self.shapes[key], self.terms = shape, np.hstack([self.terms, new])
+        self.shapes[key] = shape
+        self.terms.append(new)
         self.fitted |= set(key)
         self.room -= terms.shape[1]
 
-# %% ../../nbs/model/search.ipynb #faf74374
+# %% ../../nbs/model/search.ipynb #14731365
 def _trimmed(search: _Search, shape: Shape) -> Shape:
     """A curve with the number of functions that Akaike's criterion prefers."""
     (curve,) = shape.factors
@@ -363,10 +383,10 @@ def _forms(search: _Search, column: int) -> Iterator[Factor]:
 def _pairs(search: _Search) -> list[Shape]:
     """The pairs that are worth a test."""
     forms = [factor for j in search.shortlist() for factor in _forms(search, j)]
-    parts = [factor.values(search.terms_of(factor.column)).T for factor in forms]
-    widths = np.array([len(part) for part in parts])
+    parts = [factor.values(search.terms_of(factor.column)) for factor in forms]
+    widths = np.array([part.shape[1] for part in parts])
     columns = np.array([factor.column for factor in forms])
-    features, owner = np.vstack(parts, dtype=np.float32).T, np.arange(len(forms)).repeat(widths)
+    features, owner = side_by_side(parts, np.float32), np.arange(len(forms)).repeat(widths)
     surprises = [_look_at_products(features, owner, residuals) for residuals in search.residuals]
 
     allowed = (np.outer(widths, widths) <= _MAX_PAIR_TERMS) & (columns[:, None] != columns)

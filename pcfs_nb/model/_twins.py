@@ -114,7 +114,7 @@ def find_twins(
             twins[int(j)] = Twin(tuple(named), share, redundant=share >= 0.5)
     return twins
 
-# %% ../../nbs/model/twins.ipynb #96c464bc
+# %% ../../nbs/model/twins.ipynb #8185ba37
 class Leak(NamedTuple):
     sign: Literal["explains", "derived", "gaps"]
     share: float
@@ -134,11 +134,15 @@ def _explained_by_order(keys: np.ndarray, values: np.ndarray) -> float:
 
 def _singled_out(missing: np.ndarray, labels: np.ndarray) -> float:
     """The largest share of a class, not the majority's, that the gaps or the values pick out."""
-    counts = pd.crosstab(missing, labels).to_numpy()
+    values = np.unique(missing, return_inverse=True)[1]
+    counts = np.zeros((values.max() + 1, labels.max() + 1))
+    np.add.at(counts, (values, labels), 1)
     pure = (counts >= _CERTAIN * counts.sum(1, keepdims=True)) & (counts >= _MIN_ROWS)
-    return float((counts / counts.sum(0) * pure * (counts.sum(0) < 0.6 * len(labels))).max())
+    return float(
+        (counts / counts.sum(0).clip(1) * pure * (counts.sum(0) < 0.6 * len(labels))).max()
+    )
 
-# %% ../../nbs/model/twins.ipynb #2578ce5f
+# %% ../../nbs/model/twins.ipynb #cc96549a
 def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ()) -> dict[int, Leak]:
     """The columns that give the label away, among the 100 most correlated and any in `shapes`."""
     if problem.counts is not None:
@@ -148,7 +152,7 @@ def find_leaks(problem: Problem, encoder: Encoder, shapes: Iterable[Shape] = ())
         rows = rows[np.sort(np.unique(problem.subjects[rows], return_index=True)[1])]
     if len(rows := rows[:_ENOUGH_ROWS]) < _MIN_ROWS:
         return {}
-    strength = pd.Series(problem._association).groupby(problem.owner).max()
+    strength = pd.Series(problem._largest_by_column(problem._association), problem.columns)
     suspects = {*strength[strength > 0.1].nlargest(_MAX_COLUMNS).index}
     suspects |= {j for shape in shapes for j in shape.columns}
     part, leaks = problem.only(list(suspects)).rows(rows), {}

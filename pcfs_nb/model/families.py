@@ -162,13 +162,19 @@ class Gaussian(Family):
     def decode(self, mean: np.ndarray) -> np.ndarray:
         return self.centre + self.unit * mean[:, 0]
 
-# %% ../../nbs/model/families.ipynb #1eb06cce
+# %% ../../nbs/model/families.ipynb #83e46542
 _LEAST_MEAN = 1e-6  # so that a class that no row has gets a finite score
 
 
 def _softplus(scores: np.ndarray) -> np.ndarray:
     """log(1 + exp(scores)), several times faster than `np.logaddexp`."""
     return np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
+
+
+def _sigmoid(scores: np.ndarray) -> np.ndarray:
+    """1 / (1 + exp(−scores)), twice as fast as scipy's `expit`."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-scores))
 
 
 def _logit(mean: np.ndarray) -> np.ndarray:
@@ -202,7 +208,7 @@ class Binomial(_Classes):
         return _softplus(scores[:, 0]) - y * scores[:, 0]
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
-        return special.expit(scores)
+        return _sigmoid(scores)
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return _logit(mean)
@@ -245,7 +251,7 @@ class Multinomial(_Classes):
     def n_baselines(self) -> int:
         return 1
 
-# %% ../../nbs/model/families.ipynb #5a164ebb
+# %% ../../nbs/model/families.ipynb #64b9ff0f
 @dataclass(frozen=True)
 class _OneAgainstRest(Multinomial):
     """The sum of each class's logistic loss."""
@@ -254,7 +260,7 @@ class _OneAgainstRest(Multinomial):
         return _softplus(scores).sum(axis=1) - scores[np.arange(len(y)), y]
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
-        return special.expit(scores)
+        return _sigmoid(scores)
 
     def link(self, mean: np.ndarray) -> np.ndarray:
         return _logit(mean)

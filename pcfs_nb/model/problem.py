@@ -24,7 +24,7 @@ from ..data._tables import as_table, max_classes, take_rows
 from ._rows import Rows, check_weights, class_family, deal_folds, read_rows
 from .families import Family, Gaussian
 
-# %% ../../nbs/model/problem.ipynb #2d8bbf2a
+# %% ../../nbs/model/problem.ipynb #a4c3982a
 _ENOUGH_ROWS = 20_000  # for a check or a search: they measure a correlation to 0.015
 
 
@@ -133,12 +133,16 @@ class Problem:
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.lexsort([self.weights, self.y, self._keys])
+        """An order of the rows that depends on their values, labels and weights alone."""
+        return np.argsort(self._keys + np.pi * self.y + np.e * self.weights)
 
     def _predictive(self) -> np.ndarray:
         """The columns whose correlation with the label passes a test at 5% over all terms."""
         p_values = 2 * special.ndtr(-self._association * self.effective_size**0.5)
         return np.unique(self.owner[p_values * len(p_values) * self.family.n_scores < 0.05])
+
+    def _largest_by_column(self, of_terms: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(of_terms, self.owner.searchsorted(self.columns))
 
     def _terms_of(self, column: int) -> np.ndarray:
         first, last = self.owner.searchsorted([column, column + 1])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Chances', 'design', 'Predictions', 'predict_both_ways', 'comparable', 'Observations', 'estimate']
 
-# %% ../../nbs/pns/estimates.ipynb #9760c399
+# %% ../../nbs/pns/estimates.ipynb #8bf5540e
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,17 +16,18 @@ from scipy import sparse
 from scipy.special import expit, stdtrit
 from sklearn.base import clone
 
+from ..core._matrix import side_by_side
 from ..data._shapes import curve_factor
 from ..model._penalised import ridge_solver
 from ..model._regression import ROUGH, Fit
 from ..model._rows import deal_folds
 from ..model._search import with_shapes
-from ..model._validation import N_FOLDS, best_strength
+from ..model._validation import N_FOLDS, best_strength, split_weights
 from ._adjustment import as_problem, seeded
 from ._terms import Terms
 from .bounds import _interval
 
-# %% ../../nbs/pns/estimates.ipynb #66278558
+# %% ../../nbs/pns/estimates.ipynb #b9d2303b
 def design(terms: Terms, met: np.ndarray, happened: np.ndarray) -> np.ndarray:
     """The terms, and the curves and pairs that go with the condition or the outcome."""
     values = terms.values.toarray() if sparse.issparse(terms.values) else terms.values
@@ -46,9 +47,9 @@ def design(terms: Terms, met: np.ndarray, happened: np.ndarray) -> np.ndarray:
                 part, key = shaped._terms_of(j), frozenset(shape.columns)
                 found[key] = max(part, found.get(key, part), key=np.size)
     scaled = (part / (2 * part.std(0).max()) for part in found.values())
-    return np.hstack([values, *scaled], dtype=float)
+    return side_by_side([values, *scaled])
 
-# %% ../../nbs/pns/estimates.ipynb #28d5e354
+# %% ../../nbs/pns/estimates.ipynb #45b233fe
 # A term that plainly matters is hardly shrunk, since what is shrunk is not held fixed.
 _CLEAR_Z, _CLEAR_PENALTY = 3.0, 0.03
 
@@ -82,14 +83,9 @@ class _Task(NamedTuple):
         problem = as_problem(self.values, self.labels, self.weights)
         solver = partial(ridge_solver, relative=penalties)
         strengths = np.geomspace(1000, 0.1, 5) / len(self.labels)
-        _, strength = best_strength(
-            problem, self.folds, strengths, partial(solver, tolerance=ROUGH)
-        )
-        fit = None
-        for fold in np.unique(self.folds):
-            rest = problem.rows(np.flatnonzero(self.folds != fold))
-            fit = solver(rest)(strength, fit)
-            yield partial(_ridge_chances, fit)
+        best = best_strength(problem, self.folds, strengths, partial(solver, tolerance=ROUGH))
+        for split, rough in zip(split_weights(problem, self.folds), best.fits, strict=True):
+            yield partial(_ridge_chances, solver(split.training)(best.strength, rough))
 
     def classifiers(self, model: Any) -> Iterator[Chances]:
         for fold in np.unique(self.folds):

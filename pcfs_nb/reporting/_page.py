@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Block', 'Answer', 'write_page']
 
-# %% ../../nbs/reporting/page.ipynb #eeffe458
+# %% ../../nbs/reporting/page.ipynb #4655e411
 import base64
 import io
 import platform
@@ -14,15 +14,19 @@ from importlib.metadata import version
 from itertools import groupby
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from warnings import catch_warnings, filterwarnings
 
 import pandas as pd
 from jinja2 import Environment
-from matplotlib.figure import Figure
 
 from ..core._files import PathLike, atomic_path
 from ._text import cell_text, counted, printable
+
+if TYPE_CHECKING:  # The terminal shows a report's first screen, and does not wait for matplotlib.
+    from matplotlib.figure import Figure
+else:
+    Figure = Any
 
 # %% ../../nbs/reporting/page.ipynb #be70860a
 Block: TypeAlias = "str | pd.DataFrame | Figure"

@@ -6,7 +6,7 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #6583e9f6
+# %% ../../nbs/selection/estimates.ipynb #20a65530
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ import pandas as pd
 from ..bias._checks import corrected
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
+from ..core._matrix import side_by_side
 from ..data._encoding import Recipe
 from ..data._shapes import Shape
 from pcfs_nb.model._coefficients import (
@@ -33,7 +34,7 @@ from ..model.problem import _ENOUGH_ROWS, Problem
 from ._study import Bias, Choice, Inputs, round_weights
 from .loop import Round
 
-# %% ../../nbs/selection/estimates.ipynb #00997ecf
+# %% ../../nbs/selection/estimates.ipynb #a19be668
 def signed(inputs: Inputs, sizes: pd.Series) -> np.ndarray:
     """Sizes by position and in the label's units. Only one with a direction keeps its sign."""
     values = sizes.reindex(range(len(inputs.names))).to_numpy(float) * inputs.problem.family.unit
@@ -43,11 +44,12 @@ def signed(inputs: Inputs, sizes: pd.Series) -> np.ndarray:
 
 def _with_shapes(sizes: pd.Series, shapes: Mapping[int, Shape]) -> pd.Series:
     """Each column's size with those of its shapes. It keeps its sign if it is mostly straight."""
-    straight = sizes.drop(index=list(shapes))
-    squares = pd.Series(0.0, straight.index)
+    columns = sizes.index.difference(list(shapes))
+    straight, squares = sizes[columns].to_numpy(), np.zeros(len(columns))
     for j, shape in shapes.items():
-        squares[list(shape.columns)] += sizes[j] ** 2
-    return np.hypot(straight, squares**0.5) * np.where(straight <= -(squares**0.5), -1, 1)
+        squares[columns.get_indexer(shape.columns)] += sizes[j] ** 2
+    shaped = np.sqrt(squares)
+    return pd.Series(np.hypot(straight, shaped) * np.where(straight <= -shaped, -1, 1), columns)
 
 
 def _listed(
@@ -131,7 +133,7 @@ def unselected_tables(
             tables[which] = adjusted[adjusted["column"].isin(names)].reset_index(drop=True)
     return tables
 
-# %% ../../nbs/selection/estimates.ipynb #2a953cae
+# %% ../../nbs/selection/estimates.ipynb #298dc96f
 def corrections(
     inputs: Inputs, bias: Bias, choice: Choice, unshrunk: pd.DataFrame
 ) -> pd.DataFrame | None:
@@ -155,7 +157,11 @@ def corrections(
 
 def sensitivity(inputs: Inputs, coefficients: pd.DataFrame, curved: Sequence[Any]) -> pd.DataFrame:
     """Products of columns are left out, and so is the average slope of a `curved` column."""
-    change = dict(inputs.encoded.encoder.terms()[["term", "unit"]].to_numpy())
+    change = {
+        term: unit
+        for recipe in inputs.encoded.encoder.recipes
+        for term, _, unit in recipe.describe()
+    }
     is_slope = coefficients["column"].isin(curved) & coefficients["reference"].isna()
     table = coefficients[coefficients["column"].isin(inputs.names) & ~is_slope].reset_index(
         drop=True
@@ -204,7 +210,7 @@ def round_step(recipe: Recipe) -> float:
     nearest = float(steps[np.abs(np.log(steps / deviation)).argmin()])
     return max(nearest, 1.0) if recipe.usual is not None and recipe.usual.whole else nearest
 
-# %% ../../nbs/selection/estimates.ipynb #0d4839db
+# %% ../../nbs/selection/estimates.ipynb #7424cde1
 def standardised_differences(problem: Problem, weights: np.ndarray) -> pd.DataFrame:
     """For each column, the largest standardised difference in another, `before` and `after`.
 
@@ -214,7 +220,7 @@ def standardised_differences(problem: Problem, weights: np.ndarray) -> pd.DataFr
     weightings = [problem.weights] if weights is problem.weights else [problem.weights, weights]
     sums = np.zeros((len(weightings), width, width))
     for rows, block in problem.x.blocks():
-        values = np.vstack([block.T, np.ones(len(block))], dtype=np.float32)
+        values = side_by_side([block, np.ones((len(block), 1))], np.float32).T
         treated = values > 0  # Its last row is everyone.
         for total, weighting in zip(sums, weightings, strict=True):
             total += (treated * weighting[rows].astype(np.float32)) @ values.T

@@ -125,7 +125,7 @@ def record_of(study: Study, refit: Refit) -> Record:
         conditional=names[refit.conditional].tolist(),
     )
 
-# %% ../../nbs/selection/record.ipynb #93204b99
+# %% ../../nbs/selection/record.ipynb #2f5e4c11
 def _counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
@@ -281,9 +281,9 @@ def _estimates(record: Record) -> Iterator[str]:
         before, after = record.deviance_explained
         yield (
             f"A further {_counted(len(helpful), 'variable')} {'were' if helpful[1:] else 'was'} "
-            "kept for prediction only, by cross-validated backward elimination in a ridge regression "
-            f"(held-out deviance explained: {before:z.1%} without, {after:z.1%} with); the "
-            "reported estimates are not adjusted for them."
+            "kept for prediction only, by cross-validated backward elimination in a ridge "
+            f"regression (held-out deviance explained: {before:z.1%} without, {after:z.1%} with); "
+            "the reported estimates are not adjusted for them."
         )
 
 

@@ -20,7 +20,7 @@ from ..model._twins import Twin
 from ..model.problem import Problem
 from .loop import Round
 
-# %% ../../nbs/selection/verdicts.ipynb #1f9f653c
+# %% ../../nbs/selection/verdicts.ipynb #db9187c4
 Fields = dict[str, np.ndarray]  # each with a value for every column
 
 
@@ -115,7 +115,9 @@ def judge(
 
 
 def with_twins(verdicts: pd.DataFrame, twins: Mapping[int, Twin]) -> pd.DataFrame:
-    table, repeats = verdicts.copy(), [j for j, twin in twins.items() if twin.redundant]
+    if not (repeats := [j for j, twin in twins.items() if twin.redundant]):
+        return verdicts
+    table = verdicts.copy()
     table.loc[repeats, ["verdict", "reason"]] = "redundant", "repeats kept columns"
     return table
 
