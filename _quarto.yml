@@ -20,6 +20,14 @@ website:
     contents:
       - index.ipynb
       - api.md
+      - section: The papers' six components
+        contents:
+          - {text: Autoencoder, href: selection/autoencoder.ipynb}
+          - {text: Moment balancing, href: selection/balancing.ipynb}
+          - {text: Weighted lasso, href: selection/lasso.ipynb}
+          - {text: Progressive loop, href: selection/loop.ipynb}
+          - {text: PNS theorem, href: pns/bounds.ipynb}
+          - {text: CNN trial, href: vision/trial.ipynb}
       - section: Tutorials
         contents:
           - tutorials/population.ipynb
@@ -31,25 +39,25 @@ website:
           - tutorials/necessity.ipynb
           - tutorials/occlusion.ipynb
           - tutorials/extend.ipynb
-      - section: The papers' six components
+      - section: Correcting for a population
         contents:
-          - {text: Autoencoder, href: selection/autoencoder.ipynb}
-          - {text: Moment balancing, href: selection/balancing.ipynb}
-          - {text: Weighted lasso, href: selection/lasso.ipynb}
-          - {text: Progressive loop, href: selection/loop.ipynb}
-          - {text: PNS theorem, href: pns/bounds.ipynb}
-          - {text: CNN trial, href: vision/trial.ipynb}
-      - section: Bias checks
-        contents:
-          - bias/selection.ipynb
+          - bias/population.ipynb
+          - bias/evidence.ipynb
+          - bias/basis.ipynb
+          - bias/calibration.ipynb
           - bias/ties.ipynb
           - bias/design.ipynb
           - bias/labels.ipynb
-          - bias/raking.ipynb
+          - bias/mean.ipynb
+          - bias/selection.ipynb
           - bias/sensitivity.ipynb
+          - bias/assumptions.ipynb
+      - section: Other bias checks
+        contents:
           - bias/environments.ipynb
           - bias/table.ipynb
           - bias/findings.ipynb
+          - bias/checks.ipynb
       - section: Guide
         contents:
           - guide/choosing.ipynb
@@ -81,7 +89,6 @@ website:
             contents:
               - selection/estimator.ipynb
               - selection/predictors.ipynb
-              - bias/population.ipynb
               - selection/corrected.ipynb
               - selection/stability.ipynb
               - selection/screen.ipynb
@@ -132,44 +139,32 @@ website:
               - experiments/metrics.ipynb
       - section: Internals
         contents:
-          - section: Selection
+          - section: The steps of a fit
             contents:
-              - bias/basis.ipynb
-              - bias/evidence.ipynb
-              - bias/facts.ipynb
-              - bias/known.ipynb
-              - bias/mean.ipynb
-              - model/sample.ipynb
-              - bias/weights.ipynb
-              - bias/assumptions.ipynb
-              - selection/groups.ipynb
-              - selection/representations.ipynb
-              - selection/results.ipynb
-              - model/search.ipynb
               - selection/settings.ipynb
               - selection/study.ipynb
-              - selection/models.ipynb
-              - selection/methods.ipynb
-              - selection/fitted.ipynb
-              - model/twins.ipynb
-              - model/agreement.ipynb
-              - model/helpful.ipynb
-              - selection/verdicts.ipynb
               - selection/weighing.ipynb
+              - selection/groups.ipynb
+              - selection/verdicts.ipynb
+              - selection/estimates.ipynb
+              - selection/record.ipynb
               - selection/wording.ipynb
+              - selection/result.ipynb
+              - selection/models.ipynb
           - section: The model
             contents:
-              - model/covariance.ipynb
-              - model/effects.ipynb
-              - model/grades.ipynb
-              - model/label.ipynb
-              - model/alternatives.ipynb
-              - model/linear.ipynb
-              - model/newton.ipynb
-              - model/penalised.ipynb
-              - model/repeats.ipynb
               - model/rows.ipynb
-              - model/saved.ipynb
+              - model/regression.ipynb
+              - model/variance.ipynb
+              - model/penalised.ipynb
+              - model/effects.ipynb
+              - model/coefficients.ipynb
+              - model/sample.ipynb
+              - model/repeats.ipynb
+              - model/search.ipynb
+              - model/twins.ipynb
+              - model/helpful.ipynb
+              - model/linear.ipynb
           - section: Data
             contents:
               - data/columns.ipynb
@@ -215,17 +210,18 @@ website:
             contents:
               - cli/common.ipynb
               - cli/demo.ipynb
-              - cli/design.ipynb
+              - cli/inputs.ipynb
               - cli/terminal.ipynb
               - cli/main.ipynb
               - cli/pns.ipynb
-              - cli/population.ipynb
               - cli/predict.ipynb
               - cli/select.ipynb
               - cli/trial.ipynb
           - section: Core
             contents:
               - core/devices.ipynb
+              - core/matrix.ipynb
+              - core/tensors.ipynb
               - core/files.ipynb
               - core/resources.ipynb
               - core/words.ipynb

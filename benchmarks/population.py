@@ -28,9 +28,9 @@ from sklearn.pipeline import make_pipeline
 from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor
 from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.model.problem import Problem
+from pcfs_nb.selection import _study
 from pcfs_nb.selection._estimates import refit
 from pcfs_nb.selection._models import fit_model
-from pcfs_nb.selection._study import Study
 
 
 def loss(model: Any, test: Rows) -> float:
@@ -55,7 +55,7 @@ def true_mean(case: Case) -> np.ndarray:
     return np.array([mean] if case.task == "regression" else list(mean.values()))
 
 
-def true_effects(study: Study, whole: Rows) -> pd.DataFrame:
+def true_effects(study: _study.Study, whole: Rows) -> pd.DataFrame:
     """The coefficients of the same terms, fitted to every row of the population."""
     inputs, family = study.inputs, study.inputs.rows.family
     x, weights = (
@@ -68,7 +68,7 @@ def true_effects(study: Study, whole: Rows) -> pd.DataFrame:
     ]
 
 
-def intervals(selector: PCFS, study: Study, case: Case) -> Job:
+def intervals(selector: PCFS, study: _study.Study, case: Case) -> Job:
     """Whether the intervals that the fit vouches for hold the truth."""
     verdicts, found = selector.summary()["verdict"], {}
     found["convicts"] = bool((verdicts == "tied").any())

@@ -107,6 +107,20 @@ def test_searching_for_a_name_opens_its_definition(tab, site, anchor):
     assert bar["y"] + bar["height"] <= target.bounding_box()["y"] < HEIGHT
 
 
+def test_the_search_finds_internal_names_below_the_public_ones(tab, site):
+    def hits(query):
+        tab.goto(f"{site}/index.html")
+        tab.click("#quarto-search button")
+        tab.fill(".aa-Input", query)
+        tab.locator(".aa-Item a").first.wait_for()
+        return [link.get_attribute("href") for link in tab.locator(".aa-Item a").all()]
+
+    tab.set_viewport_size({"width": DESKTOP, "height": HEIGHT})
+    assert hits("labelled_rows_likelihood")[0].endswith("#def-labelled_rows_likelihood")
+    assert 'id="def-labelled_rows_likelihood"' in (SITE / "bias/labels.html").read_text("utf-8")
+    assert hits("Corrected")[0].endswith("#Corrected")  # and not the internal `corrected`
+
+
 def test_the_search_leaves_out_source_code(site):
     index = (SITE / "search.json").read_text(encoding="utf-8")
     assert "collider bias" in index and "np.flatnonzero" not in index

@@ -11,7 +11,7 @@ import pcfs_nb
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
 
-from execnb.nbio import dict2nb, mk_cell, new_nb  # noqa: E402
+from execnb.nbio import dict2nb, mk_cell, new_nb, read_nb  # noqa: E402
 from nbdev.process import NBProcessor  # noqa: E402
 
 from tools import site_api  # noqa: E402
@@ -46,7 +46,7 @@ def test_an_entry_comes_before_the_private_code_which_is_folded():
     introduction, entry, imports, constants, source = page(
         "#| export\nimport math", CONSTANTS, PUBLIC
     )
-    assert introduction.strip() == "Introduction."
+    assert "edit `nbs/shapes/disc.ipynb`" in introduction and introduction.endswith("Introduction.")
     assert "area(r, *, unit='m')" in entry
     assert '"Private: `_PI`, `_LOW`, `_HIGH`"' in constants
     assert all("code-fold: true" in each for each in (imports, constants, source))
@@ -61,6 +61,32 @@ def test_an_entry_far_down_is_linked_from_the_top():
 def test_a_private_module_shows_its_code_and_has_no_entry():
     text = "\n".join(page(CONSTANTS, PUBLIC, module="shapes._disc"))
     assert "def area" in text and "code-fold: true" not in text and ".api" not in text
+    assert text.index("{#def-area}") < text.index("def area")
+
+
+def lesson(path):
+    """A module's notebook: its prose before any code, and its first example."""
+    cells = [cell for cell in read_nb(path).cells if "default_exp" not in cell.source]
+    code = [c for c in cells if c.cell_type == "code" and not _only_imports(c.source)]
+    before = cells[: cells.index(code[0])]
+    prose = "\n".join(cell.source for cell in before if cell.cell_type == "markdown")
+    examples = (cell for cell in code if not re.search(r"#\| (export|hide|slow|eval)", cell.source))
+    return re.sub(r"(?m)^[#>].*", "", prose), next(examples)
+
+
+def _only_imports(source):
+    return bool(re.match(r"(#\|.*\n)*(import|from) ", source)) and (
+        "#| export" in source or all(re.match(r"import|from|[ )]|$", s) for s in source.split("\n"))
+    )
+
+
+def test_each_modules_page_has_prose_before_its_code_and_a_first_example_that_prints():
+    folders = (path for path in (ROOT / "pcfs_nb").iterdir() if path.is_dir())
+    paths = [path for folder in folders for path in (ROOT / "nbs" / folder.name).glob("*.ipynb")]
+    lessons = {f"{path.parent.name}/{path.stem}": lesson(path) for path in paths}
+    assert len(lessons) > 100
+    assert [name for name, (prose, _) in lessons.items() if len(prose.split()) < 12] == []
+    assert [name for name, (_, example) in lessons.items() if not example.outputs] == []
 
 
 def test_statements_on_one_line_become_separate_equations():

@@ -17,7 +17,7 @@ Node = ast.FunctionDef | ast.ClassDef
 
 @dataclass(frozen=True)
 class Definition:
-    """A public function, class or method. `page` is its notebook, from the site's root."""
+    """A function, class or method. `page` is its notebook, from the site's root."""
 
     name: str
     module: str
@@ -49,7 +49,7 @@ def _private_classes() -> dict[str, ast.ClassDef]:
         node.name: node
         for path in paths
         for node in ast.parse(path.read_bytes()).body
-        if isinstance(node, ast.ClassDef) and (node.name[0] == "_" or path.match("selection/_*.py"))
+        if isinstance(node, ast.ClassDef) and node.name[0] == "_"
     }
 
 
@@ -83,13 +83,23 @@ def public_definitions(source: str, module: str, page: PurePosixPath) -> list[De
     ]
 
 
-def definitions(root: Path) -> list[Definition]:
+def internal_definitions(source: str, module: str, page: PurePosixPath) -> list[Definition]:
+    return [
+        Definition(node.name, module, page, node)
+        for node in ast.parse(source).body
+        if isinstance(node, Node) and "._" in f"{module}.{node.name}"
+    ]
+
+
+def definitions(root: Path, *, internal: bool = False) -> list[Definition]:
     """Those of the whole package, whose modules name their notebooks."""
     found = []
-    for path in sorted((root / "pcfs_nb").glob("*/[!_]*.py")):
+    for path in sorted((root / "pcfs_nb").glob("*/*[!_].py")):
         source, module = path.read_text(encoding="utf-8"), f"pcfs_nb.{path.parent.name}.{path.stem}"
         page = re.search(r"File to edit: [./]*nbs/(\S+\.ipynb)", source)[1]
-        found += public_definitions(source, module, PurePosixPath(page))
+        found += (internal_definitions if internal else public_definitions)(
+            source, module, PurePosixPath(page)
+        )
     return found
 
 
@@ -222,3 +232,12 @@ def search_records(
         href = f"{each.page.with_suffix('.html')}?name={name}#{anchor}"
         names = {"title": name, "section": name}
         yield {"objectID": href, "href": href, "text": text.replace("`", ""), **names}
+
+
+def internal_search_records(definitions: Iterable[Definition]) -> Iterator[dict[str, str]]:
+    """The same for internal names. No field equals the name, so a public one comes first."""
+    for each in definitions:
+        href = f"{each.page.with_suffix('.html')}?name={each.name}#def-{each.name}"
+        text = f"In {each.module}. {each.summary}".replace("`", "")
+        title = f"{each.name} (internal)"
+        yield {"objectID": href, "href": href, "text": text, "title": title, "section": ""}

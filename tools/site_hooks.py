@@ -60,7 +60,8 @@ def _search_without_code() -> None:
             text = text.replace(block, "")
         record["text"] = html.escape(text, quote=False)
     names = site_api.search_records(site_api.definitions(ROOT), site_api.top_level(ROOT))
-    path.write_text(json.dumps([*names, *records]), encoding="utf-8")
+    internal = site_api.internal_search_records(site_api.definitions(ROOT, internal=True))
+    path.write_text(json.dumps([*names, *records, *internal]), encoding="utf-8")
 
 
 def after() -> None:

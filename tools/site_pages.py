@@ -14,7 +14,7 @@ from nbdev.config import get_config
 from nbdev.frontmatter import FrontmatterProc
 
 from tools.generate import with_address
-from tools.site_api import Definition, entry, listing, public_definitions
+from tools.site_api import Definition, entry, internal_definitions, listing, public_definitions
 from tools.site_examples import as_script, defined, missing_imports
 
 _EXPORTS = ("export", "exporti", "exports")
@@ -87,6 +87,9 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
         if not _is_exported(cell):
             shown, run = [*shown, *run, cell], []
             continue
+        internal = [each.name for each in internal_definitions(cell.source, module, page)]
+        if internal:
+            run.append(_markdown("".join(f"[]{{#def-{name}}}" for name in internal)))
         run.append(cell)
         names = ", ".join(f"`{name}`" for name in defined(cell.source))
         if definitions:
@@ -101,7 +104,9 @@ def arrange(notebook: Any, page: PurePosixPath) -> list[Definition]:
     opens_the_page = len(found) == 1 and shown[0].source.startswith("::: {.api}")
     if found and not (opens_the_page and len(introduction) < 600):
         introduction = f"{listing(found, same_page=True)}\n\n{introduction}"
-    notebook.cells = [_markdown(title), _markdown(introduction), *shown, *run]
+    exported = f", which is exported as `{module}`" if module else ""
+    origin = f"[To change this page, edit `nbs/{page}`{exported}.]{{.origin}}"
+    notebook.cells = [_markdown(title), _markdown(f"{origin}\n\n{introduction}"), *shown, *run]
     return found
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Mean', 'prediction_powered_mean', 'estimate_mean']
 
-# %% ../../nbs/bias/mean.ipynb #7dae73ed
+# %% ../../nbs/bias/mean.ipynb #daafdb9c
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,8 +13,7 @@ import numpy as np
 from ._basis import SampleModel, Tilt, WeightedRows
 from ._calibration import Constraints, calibrated_covariance, gap_slopes
 from ._design import DesignFit
-from ._evidence import Evidence
-from ._facts import Facts
+from ._evidence import Evidence, Facts
 from ._labels import labelled_rows_likelihood
 from ..model._sample import WorkingSample, free_mean, free_targets
 from ..model._variance import mean_covariance

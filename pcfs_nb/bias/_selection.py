@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['restoring_weights', 'EvidenceUsed', 'SelectionModel', 'fit_selection', 'select_alone']
 
-# %% ../../nbs/bias/selection.ipynb #cfca58f9
+# %% ../../nbs/bias/selection.ipynb #ca17d87c
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +18,7 @@ from scipy import special
 from ._basis import SampleModel, Tilt, WeightedRows, fit_sample_model
 from ._calibration import SLACK, Constraints, rake, tilted_shares
 from ._design import DesignFit, fit_design, row_constraints, unbalanced
-from ._evidence import Doubts, Evidence, read_population
-from ._facts import raked
+from ._evidence import Doubts, Evidence, raked, read_population
 from pcfs_nb.bias._labels import (
     Likelihood,
     group_means_likelihood,
@@ -32,7 +31,7 @@ from ..core._resources import threads_for
 from ..data._encoding import Encoder
 from ..data._shapes import Shape
 from ..data._tables import take_rows
-from ..model._plain import with_thresholds
+from ..model._coefficients import with_thresholds
 from ..model._rows import Rows
 from ..model._sample import free_targets, level_for, mean_and_curvature, small_effect
 from ..model._search import with_shapes

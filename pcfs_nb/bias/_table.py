@@ -18,7 +18,7 @@ from ..core._matrix import side_by_side
 from ..model._sample import WorkingSample, some_rows
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/table.ipynb #44d367ba
+# %% ../../nbs/bias/table.ipynb #0d43a8e7
 _MAX_COLUMNS, _MAX_IDLE = 80, 15  # columns that do not predict only help to learn Θ
 PREDICTIVE = 2.0  # the z-score under which a column has no competition to show
 _CLIP = 4.0  # standard deviations; one wild cell must not make a dependence
@@ -90,7 +90,7 @@ class Pairs:
         self.variance = np.maximum(squares.T @ squares / (shares @ shares), 1) / n_effective
 
     def expected(self, tied: np.ndarray) -> np.ndarray:
-        """g u gᵀ: what independent causes would show, if the columns in the mask `tied` are none."""
+        """g u gᵀ: what independent causes would show, if the columns `tied` are not causes."""
         causes = np.flatnonzero(~np.isin(self.owner, self.columns[tied]))
         of_label = self.covariance[len(self.owner) :]
         slopes = np.linalg.solve(self.covariance[causes[:, None], causes], of_label[:, causes].T)
@@ -114,7 +114,7 @@ _SLACK, _FLOOR = 0.2, 0.01
 # Whatever cancels competition cancels each pair's by a different amount.
 _ROUGHNESS = 0.4
 
-# %% ../../nbs/bias/table.ipynb #4917ccfd
+# %% ../../nbs/bias/table.ipynb #baa1424b
 _N_CHAINS, _STAGES = 6, (4, 3, 5, 8, 16, 128)  # sweeps; a stage is the next one's burn-in
 _AGREE = 0.1  # the SD of a chance over the chains, which leaves their mean an error of 0.04
 _STATES = np.array(np.nonzero(~_ALONE[:, None] | (_LOADINGS == 0)))  # each role and loading
@@ -165,7 +165,7 @@ class _Chains:
         self.mix[:], self.mix[:, :, 2] = [[[0.7]], [[0.15]], [[0.15]]], [[0.99], [0.009], [0.001]]
 
     def draw(self, logs: np.ndarray) -> np.ndarray:
-        """One of the alternatives, each with a chance in proportion to the exponential of its log."""
+        """One of the alternatives, by their log chances."""
         return (logs + self.rng.gumbel(size=logs.shape)).argmax(0)
 
     def normals(

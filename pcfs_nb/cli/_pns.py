@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pns']
 
-# %% ../../nbs/cli/pns.ipynb #38be9fba
+# %% ../../nbs/cli/pns.ipynb #1ab96893
 import textwrap
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from typer import BadParameter, Option
 
 from . import _common as common
-from ._population import Knowing, load_population
+from ._inputs import Knowing, load_population
 from ..core.errors import InputError
 
 if TYPE_CHECKING:

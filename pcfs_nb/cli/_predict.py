@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predict', 'compare']
 
-# %% ../../nbs/cli/predict.ipynb #113996f2
+# %% ../../nbs/cli/predict.ipynb #76b8e890
 import re
 import sys
 import warnings
@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from . import _common as common
-from ._design import Design, load_inputs
-from ._population import Knowing
+from ._inputs import Design, Knowing, load_inputs
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 
@@ -109,7 +108,7 @@ def _predicted(
     notes = re.sub(r"^Read [\d,]+", f"Read {len(own):,}", rows.attrs["notes"])
     return pd.concat([own.iloc[:, :1], carried, own.iloc[:, 1:]], axis=1), tallies, notes
 
-# %% ../../nbs/cli/predict.ipynb #79718420
+# %% ../../nbs/cli/predict.ipynb #6ab8a9ed
 @common.grouped_flags
 def predict(
     model: Annotated[
@@ -137,7 +136,7 @@ def predict(
 ) -> None:
     """Predict the label of each row of a table, with a saved model. Prints CSV."""
     from pcfs_nb.data._drift import drift_warning
-    from pcfs_nb.model._saved import read_model
+    from pcfs_nb.model._linear import read_model
     from pcfs_nb.reporting._text import write_text
 
     common.check_outputs(out, report, inputs=[model, file])

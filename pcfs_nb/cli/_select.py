@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['select']
 
-# %% ../../nbs/cli/select.ipynb #8b1cdb7c
+# %% ../../nbs/cli/select.ipynb #50aeae49
 import warnings
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from . import _common as common
-from ._design import Design, load_inputs, references
-from ._population import Knowing
+from ._inputs import Design, Knowing, load_inputs, references
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str
         "settings": selector.get_params(deep=False),
     }
 
-# %% ../../nbs/cli/select.ipynb #084d185f
+# %% ../../nbs/cli/select.ipynb #ca7072f4
 def _save_rows(
     selector: "PCFS", X: "pd.DataFrame", y: "pd.Series", reduced: Path | None, weights: Path | None
 ) -> None:
@@ -170,7 +169,7 @@ def _save_model(
 ) -> str:
     """Save it, and say which columns it needs."""
     from pcfs_nb.core._words import some
-    from pcfs_nb.model._saved import write_model
+    from pcfs_nb.model._linear import write_model
     from pcfs_nb.selection._models import fit_model
 
     model = fit_model(study, kept_only=kept_only, random_state=seed)
@@ -273,7 +272,7 @@ class _Extras:
                 "--compare adds scores to a report. Add --report, or run pcfs compare."
             )
 
-# %% ../../nbs/cli/select.ipynb #be3c6a15
+# %% ../../nbs/cli/select.ipynb #2182ebb9
 @common.grouped_flags
 def select(
     file: common.File,
@@ -306,7 +305,7 @@ def select(
 ) -> None:
     """Select the columns of a table that cause its label, and say why the others were dropped."""
     from pcfs_nb.cli._terminal import describe
-    from pcfs_nb.reporting._answer import Fit
+    from pcfs_nb.reporting._answer import FitView
     from pcfs_nb.reporting._text import printable
 
     given: dict[str, Any] = settings.given() | {
@@ -348,7 +347,7 @@ def select(
         resampled = stability_selection(selector, X, y, n_resamples=stability, **options, **known)
         table = table.join(resampled.drop(columns="effect"))
     result = _result(selector, table, y) | {"warnings": noted}
-    fit = Fit(
+    fit = FitView(
         selector, printable(y.name), y.attrs.get("spelled", {}).get(y.name), stability=resampled
     )
     common.emit(result, table, text=describe(fit, verbose=verbose), as_json=as_json, out=out)

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['describe']
 
-# %% ../../nbs/cli/terminal.ipynb #49ebc383
+# %% ../../nbs/cli/terminal.ipynb #a975cf00
 import textwrap
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from ._common import format_table
-from ..reporting._answer import Fit, first_screen, headline
+from ..reporting._answer import FitView, first_screen, headline
 from ..reporting._text import coefficient_text, listed, printable
 
-# %% ../../nbs/cli/terminal.ipynb #d309457d
+# %% ../../nbs/cli/terminal.ipynb #43cf0a9b
 _WIDTH, _SHOWN, _LISTED = 100, 8, 60
 
 
@@ -25,7 +25,7 @@ def _wrapped(sentences: Iterable[str]) -> str:
     )
 
 
-def _headline(fit: Fit) -> str:
+def _headline(fit: FitView) -> str:
     if (top := headline(fit, _SHOWN)).empty:
         return _wrapped([f"Kept: {listed(fit.kept.index, 30)}."] * bool(len(fit.kept)))
     is_pair = ~top["column"].isin(fit.summary.index)
@@ -40,7 +40,7 @@ def _headline(fit: Fit) -> str:
     return format_table(pd.DataFrame(table)) + f"\nAlso kept: {listed(rest, 6)}." * bool(len(rest))
 
 
-def _details(fit: Fit) -> Iterator[str]:
+def _details(fit: FitView) -> Iterator[str]:
     selector, table = fit.selector, fit.summary
     if fit.stability is not None:
         table = table.join(fit.stability["frequency"])
@@ -74,7 +74,7 @@ def _details(fit: Fit) -> Iterator[str]:
     yield _wrapped([f"Methods: {selector.methods_}"])
 
 
-def describe(fit: Fit, *, verbose: bool) -> str:
+def describe(fit: FitView, *, verbose: bool) -> str:
     holds, doubtful, checked, further = first_screen(fit)
     kept = f"{fit.tally} for {fit.outcome}{fit.split}."
     blocks = [kept, _headline(fit), _wrapped(holds), _wrapped([*doubtful, *checked])]

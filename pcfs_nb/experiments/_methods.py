@@ -6,7 +6,7 @@
 __all__ = ['BASELINES', 'PAPER_METHODS', 'Rows', 'Domain', 'CLASSIFIERS', 'SETTING', 'standard_methods', 'Lineup',
            'score_environments', 'score_domains', 'Setting', 'errors_by_fit', 'summarise_errors', 'plot_errors']
 
-# %% ../../nbs/experiments/methods.ipynb #d30a579c
+# %% ../../nbs/experiments/methods.ipynb #b9594020
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -32,7 +32,7 @@ from ..baselines.fcbf import FCBF
 from ..baselines.lufs import LUFS
 from ..core.errors import InputError
 from ..data.synthetic import BiasedSample, make_biased_sample
-from ._runner import Fit, Method, Results
+from ._runner import Job, Method, Results
 from .metrics import average_error, environment_errors, stability_error
 from ..selection.estimator import PCFS
 
@@ -163,7 +163,7 @@ def score_domains(source: Domain, targets: Mapping[str, Domain], selected: list[
             )
     return rows
 
-# %% ../../nbs/experiments/methods.ipynb #53f1484c
+# %% ../../nbs/experiments/methods.ipynb #d669b731
 class Setting(NamedTuple):
     """How a synthetic training sample is drawn."""
 
@@ -174,11 +174,11 @@ class Setting(NamedTuple):
     def draw(self, n_samples: int, seed: int) -> BiasedSample:
         return make_biased_sample(**self._asdict(), n_samples=n_samples, random_state=seed)
 
-    def fit(self, sample: BiasedSample, seed: int, method: Method, labels: dict[str, str]) -> Fit:
+    def fit(self, sample: BiasedSample, seed: int, method: Method, labels: dict[str, str]) -> Job:
         """`method` on `sample`, to be scored in the nine environments."""
         groups = {"causes_kept": sample.causes, "biased_kept": sample.biased}
         score = partial(score_environments, sample)
-        return Fit(self._asdict() | labels, method, seed, sample.X, sample.y, score, groups)
+        return Job(self._asdict() | labels, method, seed, sample.X, sample.y, score, groups)
 
 
 SETTING = list(Setting._fields)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['synthetic_fits', 'synthetic_outputs', 'ablation_fits', 'ablation_outputs']
 
-# %% ../../nbs/experiments/synthetic_study.ipynb #5fb36815
+# %% ../../nbs/experiments/synthetic_study.ipynb #367f2401
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,14 +14,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ._methods import SETTING, Lineup, Setting, plot_errors, summarise_errors
-from ._runner import Fit, Results
+from ._runner import Job, Results
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/experiments/synthetic_study.ipynb #ce91e6e5
+# %% ../../nbs/experiments/synthetic_study.ipynb #52392368
 _FIGURES = {20: "fig4", 40: "fig5", 60: "fig6"}
 
 
-def synthetic_fits(lineup: Lineup, quick: bool) -> Iterator[Fit]:
+def synthetic_fits(lineup: Lineup, quick: bool) -> Iterator[Job]:
     """Every method on every sample. `quick` is one small sample."""
     grid = [(20, 0.15, 0)] if quick else product(_FIGURES, [0.15, 0.25], range(5))
     for n_features, bias_rate, seed in grid:
@@ -86,8 +86,8 @@ def _ablations() -> dict[str, _Ablation]:
         "default_weights_and_screen": _Ablation(defaults, _ALL_BIASES),
     }
 
-# %% ../../nbs/experiments/synthetic_study.ipynb #db6fa969
-def ablation_fits(quick: bool) -> Iterator[Fit]:
+# %% ../../nbs/experiments/synthetic_study.ipynb #992369a5
+def ablation_fits(quick: bool) -> Iterator[Job]:
     """Every variant on its samples. `quick` is two variants of each, on one small sample."""
     for ablation, (variants, settings) in _ablations().items():
         small = [(settings[0]._replace(n_features=10), 0)]

@@ -6,7 +6,7 @@
 __all__ = ['RankTest', 'rank_test', 'plot_critical_difference', 'transfer_fits', 'task_table', 'summarise_tasks', 'rank_tests',
            'plot_ranks', 'transfer_outputs']
 
-# %% ../../nbs/experiments/transfer_study.ipynb #0a62bc74
+# %% ../../nbs/experiments/transfer_study.ipynb #6de912c4
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ from scipy import stats
 
 from ..data.benchmarks import load_amazon_review, load_office_caltech
 from ._methods import CLASSIFIERS, PAPER_METHODS, Domain, Lineup, score_domains
-from ._runner import Fit, Results, seed_settings
+from ._runner import Job, Results, seed_settings
 
 # %% ../../nbs/experiments/transfer_study.ipynb #7073ca49
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def plot_critical_difference(test: RankTest, ax: Axes) -> Axes:
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     return ax
 
-# %% ../../nbs/experiments/transfer_study.ipynb #5da00457
+# %% ../../nbs/experiments/transfer_study.ipynb #1bd8ffc8
 _DATA_SETS = {
     "amazon": (load_amazon_review, ["books", "dvd", "electronics", "kitchen"]),
     "office": (load_office_caltech, ["caltech", "amazon", "webcam", "dslr"]),
@@ -94,7 +94,7 @@ def _domains(data_set: str, quick: bool) -> dict[str, Domain]:
     return domains
 
 
-def transfer_fits(data_set: str, lineup: Lineup, quick: bool) -> Iterator[Fit]:
+def transfer_fits(data_set: str, lineup: Lineup, quick: bool) -> Iterator[Job]:
     """Every method on every source. `quick` takes a corner of each table, and one seed."""
     domains = _domains(data_set, quick)
     for name, method in lineup.methods().items():
@@ -102,7 +102,7 @@ def transfer_fits(data_set: str, lineup: Lineup, quick: bool) -> Iterator[Fit]:
             for source, (X, y) in domains.items():
                 targets = {target: rows for target, rows in domains.items() if target != source}
                 score = partial(score_domains, (X, y), targets)
-                yield Fit({"method": name, "source": source}, method, seed, X, y, score)
+                yield Job({"method": name, "source": source}, method, seed, X, y, score)
 
 # %% ../../nbs/experiments/transfer_study.ipynb #bb3a5559
 def task_table(results: Results, classifier: str) -> pd.DataFrame:

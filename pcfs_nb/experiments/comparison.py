@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compare']
 
-# %% ../../nbs/experiments/comparison.ipynb #ef19724d
+# %% ../../nbs/experiments/comparison.ipynb #a829086b
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -26,9 +26,8 @@ from ..core._devices import Device, RandomState, numpy_rng
 from ..core._resources import run_jobs
 from ..core.errors import InputError, PCFSWarning
 from ..data._tables import as_table, take_rows
-from ..model._penalised import penalised_fit
+from ..model._penalised import cross_validated_penalty, cross_validated_ridge, penalised_fit
 from ..model._rows import Rows, deal_folds, one_for_each_row, read_rows
-from ..model._validation import cross_validated_penalty, cross_validated_ridge
 from ..model.families import Family
 from ..selection import _wording as wording
 from ..selection._models import as_model, fit_model

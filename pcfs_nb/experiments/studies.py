@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['StudyResult', 'reproduce']
 
-# %% ../../nbs/experiments/studies.ipynb #2ff9f6b1
+# %% ../../nbs/experiments/studies.ipynb #9ff7b85d
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from ..core._files import PathLike, atomic_path, check_output
 from ..core.errors import InputError, PCFSWarning
 from ._methods import Lineup
-from ._runner import Fit, Method, run_fits
+from ._runner import Job, Method, run_fits
 from pcfs_nb.experiments._synthetic_study import (
     ablation_fits,
     ablation_outputs,
@@ -29,14 +29,14 @@ from pcfs_nb.experiments._synthetic_study import (
 )
 from ._transfer_study import transfer_fits, transfer_outputs
 
-# %% ../../nbs/experiments/studies.ipynb #2c301abc
-def _ablation_fits(lineup: Lineup, quick: bool) -> Iterable[Fit]:
+# %% ../../nbs/experiments/studies.ipynb #85421246
+def _ablation_fits(lineup: Lineup, quick: bool) -> Iterable[Job]:
     if lineup.extra or lineup.only is not None:
         raise InputError("The ablations vary PCFS alone. Choose methods in the other studies.")
     return ablation_fits(quick)
 
 
-_STUDIES: dict[str, tuple[Callable[[Lineup, bool], Iterable[Fit]], Callable[..., Any]]] = {
+_STUDIES: dict[str, tuple[Callable[[Lineup, bool], Iterable[Job]], Callable[..., Any]]] = {
     "synthetic": (synthetic_fits, synthetic_outputs),
     "amazon": (partial(transfer_fits, "amazon"), partial(transfer_outputs, "amazon")),
     "office": (partial(transfer_fits, "office"), partial(transfer_outputs, "office")),

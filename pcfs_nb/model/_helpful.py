@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['agreement_p_value', 'Helpful', 'find_helpful']
 
-# %% ../../nbs/model/helpful.ipynb #8322161f
+# %% ../../nbs/model/helpful.ipynb #2d175254
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,10 +17,17 @@ import pandas as pd
 from ..core._words import some
 from ..data._shapes import Shape
 from ._effects import column_sizes
-from ._penalised import Solver, descent_solver, ridge_solver
+from pcfs_nb.model._penalised import (
+    N_FOLDS,
+    Solver,
+    best_strength,
+    descent_solver,
+    ridge_solver,
+    sorted_folds,
+    split_weights,
+)
 from ._regression import Fit, residuals_of, scores_of
 from ._sample import some_rows
-from ._validation import N_FOLDS, best_strength, sorted_folds, split_weights
 from .problem import _ENOUGH_ROWS, Problem
 
 # %% ../../nbs/model/helpful.ipynb #12bae674

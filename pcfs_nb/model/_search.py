@@ -26,7 +26,7 @@ from ._sample import WorkingSample, some_rows
 from ._twins import COPY
 from .problem import Problem
 
-# %% ../../nbs/model/search.ipynb #b77430a6
+# %% ../../nbs/model/search.ipynb #5450fbe2
 def _surprise(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
     """−log p for χ², which goes on rising where p underflows."""
     df = np.maximum(df, 1)
@@ -64,7 +64,7 @@ class _Residuals:
         return terms - (weighted @ self.basis @ self.basis.T).T
 
     def _orthonormal(self, left: np.ndarray, terms: np.ndarray) -> np.ndarray:
-        """A basis of what is `left` of `terms`, without directions that are a mere trace of them."""
+        """A basis of what is `left` of `terms`, without directions that are a mere trace."""
         sizes = np.sqrt(np.einsum("i,ij,ij->j", self.curvature, terms, terms).clip(1e-150))
         root = left * np.sqrt(self.curvature)[:, None]
         lengths, directions = np.linalg.eigh(root.T @ root / np.outer(sizes, sizes))
@@ -112,7 +112,7 @@ class _Residuals:
         return _ScoreTests(*np.transpose(tests))
 
     def design_effect(self, terms: np.ndarray, given: np.ndarray, cells: np.ndarray) -> float:
-        """The variance of the scores of `terms` by cell over that by row, with `given` fitted too."""
+        """The variance of the scores of `terms` by cell over that by row, beside `given`."""
         given = side_by_side([terms, given])
         left = self._beyond(given)
         residuals = self._after_fitting(self._orthonormal(left, given))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Chances', 'design', 'Predictions', 'predict_both_ways', 'comparable', 'Observations', 'estimate']
 
-# %% ../../nbs/pns/estimates.ipynb #8bf5540e
+# %% ../../nbs/pns/estimates.ipynb #51d6d614
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,11 +18,10 @@ from sklearn.base import clone
 
 from ..core._matrix import side_by_side
 from ..data._shapes import curve_factor
-from ..model._penalised import ridge_solver
+from ..model._penalised import N_FOLDS, best_strength, ridge_solver, split_weights
 from ..model._regression import ROUGH, Fit
 from ..model._rows import deal_folds
 from ..model._search import with_shapes
-from ..model._validation import N_FOLDS, best_strength, split_weights
 from ._adjustment import as_problem, seeded
 from ._terms import Terms
 from .bounds import _interval

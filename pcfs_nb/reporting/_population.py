@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sample_and_population', 'before_and_after', 'unseen_selection']
 
-# %% ../../nbs/reporting/population.ipynb #f166675c
+# %% ../../nbs/reporting/population.ipynb #114187eb
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,17 +14,17 @@ import pandas as pd
 
 from ..bias._evidence import as_population, read_given_rows
 from . import plots
-from ._answer import Fit, readable
+from ._answer import FitView, readable
 from ._page import Block
 from ._profile import against_population
 from ._text import listed, mean_text, percent
 from .plots import _BALANCED, _KEPT, _effect_forests, _figure, _forests
 
-# %% ../../nbs/reporting/population.ipynb #fcb4ce70
+# %% ../../nbs/reporting/population.ipynb #e8f3f6ce
 _SHOWN = 12
 
 
-def _means(fit: Fit) -> Iterator[Block]:
+def _means(fit: FitView) -> Iterator[Block]:
     means = fit.selector.population_mean()
     yield " ".join([*list(fit.mean_sentences())[:_SHOWN], fit.selector.population_note_])
     texts, rows = mean_text(means).to_dict("records"), []
@@ -55,7 +55,7 @@ def _means(fit: Fit) -> Iterator[Block]:
     )
 
 
-def _columns(fit: Fit, population: Any) -> Iterator[Block]:
+def _columns(fit: FitView, population: Any) -> Iterator[Block]:
     if fit.profile is None or population is None or as_population(population).rows is None:
         return
     others = read_given_rows(as_population(population), fit.profile.table, fit.profile.rows)
@@ -87,7 +87,7 @@ def _columns(fit: Fit, population: Any) -> Iterator[Block]:
     yield pd.concat([shown[["column", "measure"]], words], axis=1)
 
 
-def sample_and_population(fit: Fit, population: Any) -> Iterator[Block]:
+def sample_and_population(fit: FitView, population: Any) -> Iterator[Block]:
     if fit.selector.population_note_:
         yield from _means(fit)
         facts = fit.result.facts
@@ -96,8 +96,8 @@ def sample_and_population(fit: Fit, population: Any) -> Iterator[Block]:
             yield facts.head(5 * _SHOWN)
     yield from _columns(fit, population)
 
-# %% ../../nbs/reporting/population.ipynb #b1aaf7f1
-def before_and_after(fit: Fit) -> Iterator[Block]:
+# %% ../../nbs/reporting/population.ipynb #38ee1f16
+def before_and_after(fit: FitView) -> Iterator[Block]:
     if (table := fit.result.corrections) is None or table.empty:
         return
     table = readable(fit, table)
@@ -134,7 +134,7 @@ def before_and_after(fit: Fit) -> Iterator[Block]:
     ).head(200)
 
 
-def unseen_selection(fit: Fit) -> Iterator[Block]:
+def unseen_selection(fit: FitView) -> Iterator[Block]:
     if (table := fit.result.sensitivity) is None or table.empty:
         return
     yield (

@@ -6,7 +6,7 @@
 __all__ = ['plot_effects', 'plot_forest', 'plot_curve', 'plot_elimination', 'plot_balance', 'plot_weights', 'plot_sensitivity',
            'plot_environment_errors']
 
-# %% ../../nbs/reporting/plots.ipynb #cbf9b243
+# %% ../../nbs/reporting/plots.ipynb #dcfe3547
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -22,7 +22,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.errors import InputError
-from ._answer import Fit, drawn
+from ._answer import FitView, drawn
 from ._text import plot_label, printable, two_values
 from ..selection.estimator import PCFS
 
@@ -227,8 +227,8 @@ def _forests(
             ax.xaxis.set_major_locator(MaxNLocator(5))
         yield figure
 
-# %% ../../nbs/reporting/plots.ipynb #a6dda6e3
-def _effect_forests(fit: Fit, rows: pd.DataFrame) -> Iterator[Figure]:
+# %% ../../nbs/reporting/plots.ipynb #dd6913ed
+def _effect_forests(fit: FitView, rows: pd.DataFrame) -> Iterator[Figure]:
     return _forests(rows, fit.scale, null=0, scale="ratio" if fit.ratio else "plain")
 
 
@@ -257,7 +257,7 @@ def plot_forest(
             "No column is shown to matter, so there is nothing to draw. See summary()."
         )
     rows = (
-        drawn(fit := Fit(selector, label))
+        drawn(fit := FitView(selector, label))
         .reset_index(drop=True)
         .nlargest(max_terms, "clarity")
         .sort_index()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #abb0469a
+# %% ../../nbs/reporting/report.ipynb #bf57e6a6
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..core._files import PathLike
 from ..core.errors import InputError
 from ..data._levels import spell
 from . import plots
-from ._answer import Fit, drawn, first_screen, headline, held_out, readable
+from ._answer import FitView, drawn, first_screen, headline, held_out, readable
 from ._page import Block, write_page
 from ._population import before_and_after, sample_and_population, unseen_selection
 from pcfs_nb.reporting._profile import (
@@ -36,11 +36,11 @@ from pcfs_nb.reporting.plots import (
 )
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/reporting/report.ipynb #e318472a
+# %% ../../nbs/reporting/report.ipynb #38b70d93
 _TERMS_DRAWN, _TERMS_LISTED, _CURVES, _PANELS, _ENVIRONMENTS = 24, 200, 12, 6, 12
 
 
-def _effects(fit: Fit) -> list[Block]:
+def _effects(fit: FitView) -> list[Block]:
     if fit.kept.empty:
         return []
     if fit.terms.empty:
@@ -75,7 +75,7 @@ def _effects(fit: Fit) -> list[Block]:
     ]
 
 
-def _curves(fit: Fit) -> Iterator[Block]:
+def _curves(fit: FitView) -> Iterator[Block]:
     if names := [name for name in fit.kept.index if name in fit.result.curve_tables]:
         yield (
             f"No straight line describes {listed(names, _CURVES)}. Each curve is the effect "
@@ -87,8 +87,8 @@ def _curves(fit: Fit) -> Iterator[Block]:
         plots.plot_curve(fit.selector, name, ax=figure.subplots())
         yield figure
 
-# %% ../../nbs/reporting/report.ipynb #759f3571
-def _environments(fit: Fit) -> Iterator[Block]:
+# %% ../../nbs/reporting/report.ipynb #c0524840
+def _environments(fit: FitView) -> Iterator[Block]:
     if (effects := fit.result.environment_effects) is None:
         return
     flagged = fit.summary.index[fit.summary["verdict"].isin(["tied", "unstable", "corrected"])]
@@ -130,8 +130,8 @@ def _environments(fit: Fit) -> Iterator[Block]:
             ),
         )
 
-# %% ../../nbs/reporting/report.ipynb #9240a461
-def _scores(fit: Fit) -> Iterator[Block]:
+# %% ../../nbs/reporting/report.ipynb #a05c6da3
+def _scores(fit: FitView) -> Iterator[Block]:
     if not isinstance(scores := fit.scores, pd.DataFrame):
         yield scores or "Not measured. Pass the result of compare as scores=."
         return
@@ -169,7 +169,7 @@ def _scores(fit: Fit) -> Iterator[Block]:
     if part == "site":
         yield each.T.rename_axis("held out")
 
-# %% ../../nbs/reporting/report.ipynb #f6e51724
+# %% ../../nbs/reporting/report.ipynb #93fd794e
 _DROPPED_LISTED, _DROPPED_NAMED = 40, 500
 _VERDICTS = {
     "stable": "a check that could have found selection bias found none",
@@ -187,7 +187,7 @@ _TESTS = (
 )
 
 
-def _evidence(fit: Fit, part: pd.DataFrame) -> list[Block]:
+def _evidence(fit: FitView, part: pd.DataFrame) -> list[Block]:
     table = part[["verdict"]].copy()
     if fit.stability is not None:
         table["frequency"] = fit.stability["frequency"].loc[part.index].map(percent)
@@ -210,7 +210,7 @@ def _evidence(fit: Fit, part: pd.DataFrame) -> list[Block]:
     return [" ".join(meanings), table]
 
 
-def _kept(fit: Fit) -> list[Block]:
+def _kept(fit: FitView) -> list[Block]:
     halves = (
         "The frequency is the share of fits to a random half of the rows that kept the column. "
         "Half the rows show less, so a real but small effect is often missed in them."
@@ -222,7 +222,7 @@ def _kept(fit: Fit) -> list[Block]:
     return [*_evidence(fit, fit.kept), *notes] if len(fit.kept) else []
 
 
-def _helpful(fit: Fit) -> Iterator[Block]:
+def _helpful(fit: FitView) -> Iterator[Block]:
     if names := fit.selector.helpful_:
         yield (
             "None of these is shown to matter, but together they improve the prediction of "
@@ -230,7 +230,7 @@ def _helpful(fit: Fit) -> Iterator[Block]:
         )
 
 
-def _dropped(fit: Fit) -> Iterator[Block]:
+def _dropped(fit: FitView) -> Iterator[Block]:
     table = fit.summary[~fit.summary["selected"]]
     table = table.sort_values("verdict", key=lambda v: v.map(list(_VERDICTS).index), kind="stable")
     if len(table):
@@ -251,7 +251,7 @@ def _dropped(fit: Fit) -> Iterator[Block]:
         plots.plot_elimination(fit.selector, ax=figure.subplots())
         yield figure
 
-# %% ../../nbs/reporting/report.ipynb #235f5e69
+# %% ../../nbs/reporting/report.ipynb #c35da351
 def _weighting(selector: PCFS) -> Iterator[Block]:
     weights, balance = selector.sample_weight_, selector.balance().dropna()
     yield selector.weights_note_
@@ -293,7 +293,7 @@ def _weighting(selector: PCFS) -> Iterator[Block]:
         yield figure
 
 
-def _every_term(fit: Fit) -> Iterator[Block]:
+def _every_term(fit: FitView) -> Iterator[Block]:
     if (terms := fit.terms).empty:
         return
     yield (
@@ -308,8 +308,8 @@ def _every_term(fit: Fit) -> Iterator[Block]:
         table.insert(1, "class", table.pop("class").map(fit.written))
     yield table
 
-# %% ../../nbs/reporting/report.ipynb #6d2efc2e
-def _check_inputs(fit: Fit, population: Any) -> None:
+# %% ../../nbs/reporting/report.ipynb #eda607f9
+def _check_inputs(fit: FitView, population: Any) -> None:
     selector, profile, scores = fit.selector, fit.profile, fit.scores
     columns = selector.summary().index
     if fit.stability is not None and not (
@@ -336,7 +336,7 @@ def _check_inputs(fit: Fit, population: Any) -> None:
             "the same ones as to fit."
         )
 
-# %% ../../nbs/reporting/report.ipynb #3155bf48
+# %% ../../nbs/reporting/report.ipynb #f2d4613b
 def write_report(
     selector: PCFS,
     path: PathLike,
@@ -384,7 +384,7 @@ def write_report(
     about = {"task": selector.task_, "counts": counts, "exposure": exposure}
     profile = read_profile(X, y, sample_weight, leaks=selector.leaks_, **about)
     names = (profile.label, profile.words) if profile else ("the label", None)
-    _check_inputs(fit := Fit(selector, *names, profile, stability, scores), population)
+    _check_inputs(fit := FitView(selector, *names, profile, stability, scores), population)
     # A fit from before leaks were sought has no guarantee either.
     leaks = selector.leaks_ if selector.guarantee_ else None
     curves = list(_curves(fit))

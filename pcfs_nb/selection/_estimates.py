@@ -6,7 +6,7 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #20a65530
+# %% ../../nbs/selection/estimates.ipynb #ac3afca0
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,12 +22,14 @@ from ..data._shapes import Shape
 from pcfs_nb.model._coefficients import (
     coefficient_table,
     curve_lines,
+    fits_plainly,
     naming,
+    plain_effects,
     shrinkage,
     table_lines,
+    uneven_columns,
 )
 from ..model._effects import Effects
-from ..model._plain import fits_plainly, plain_effects, uneven_columns
 from ..model._sample import effective_weights, some_rows
 from ..model.families import Ordinal
 from ..model.problem import _ENOUGH_ROWS, Problem

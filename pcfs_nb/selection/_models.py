@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_model', 'fit_model']
 
-# %% ../../nbs/selection/models.ipynb #d65a9be2
+# %% ../../nbs/selection/models.ipynb #c0129404
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,12 +14,11 @@ import numpy as np
 from ..bias._checks import CONVICTED, corrected
 from ..core._devices import RandomState, numpy_rng
 from ..core._resources import threads_for
+from ..model._coefficients import with_thresholds
 from ..model._linear import Edge, Fallback, LinearModel
-from ..model._penalised import ridge_solver
-from ..model._plain import with_thresholds
+from ..model._penalised import cross_validated_ridge, ridge_solver
 from ..model._regression import Fit
 from ..model._sample import some_rows
-from ..model._validation import cross_validated_ridge
 from ..model.problem import Problem
 from ._study import Inputs, Study
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Known', 'Record', 'record_of', 'methods_paragraph', 'guarantee']
 
-# %% ../../nbs/selection/record.ipynb #a43957df
+# %% ../../nbs/selection/record.ipynb #39c3df40
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -16,7 +16,7 @@ import numpy as np
 from ..bias._checks import CONVICTED
 from ..core._words import some
 from ..data._levels import spell
-from ..model._plain import as_classes
+from ..model._coefficients import as_classes
 from ..model._search import SHORTLIST
 from ..model._variance import is_exact
 from ..model.families import Gaussian

@@ -6,7 +6,7 @@
 __all__ = ['Settings', 'Inputs', 'read_inputs', 'ShapeSearch', 'Bias', 'assess_bias', 'Choice', 'choose_columns', 'round_weights',
            'row_weights', 'add_helpful', 'Study', 'run_study']
 
-# %% ../../nbs/selection/study.ipynb #71907acc
+# %% ../../nbs/selection/study.ipynb #ba6c3c44
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -34,9 +34,9 @@ from ..core.errors import InputError
 from ..data._fitting import Encoded
 from ..data._shapes import Shape
 from ..data._tables import column_positions, take_rows
+from ..model._coefficients import with_thresholds
 from ..model._effects import LEVEL
 from ..model._helpful import Helpful, find_helpful
-from ..model._plain import with_thresholds
 from ..model._repeats import Repeats, find_repeats
 from ..model._rows import Rows
 from ..model._sample import small_effect

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fields', 'judge', 'with_twins', 'with_helpful', 'shown_small']
 
-# %% ../../nbs/selection/verdicts.ipynb #4578439c
+# %% ../../nbs/selection/verdicts.ipynb #a717fae7
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from ..bias._checks import CONVICTED, called
 from ..bias.findings import Findings
 from ..data._fitting import Column
-from ..model._plain import fits_plainly, plain_effects
+from ..model._coefficients import fits_plainly, plain_effects
 from ..model._sample import small_effect
 from ..model._twins import Twin
 from ..model.problem import Problem

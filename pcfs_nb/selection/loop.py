@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Round', 'progressive_selection']
 
-# %% ../../nbs/selection/loop.ipynb #fa050e85
+# %% ../../nbs/selection/loop.ipynb #a559cdd6
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -17,9 +17,8 @@ from ..core._matrix import to_numpy
 from ..core._resources import track
 from ..core.errors import InputError
 from ..model._effects import LEVEL, Effects, choose, find_alternatives, lasso_effects
-from ..model._penalised import noise_penalty
+from ..model._penalised import cross_validated_penalty, noise_penalty
 from ..model._regression import Fit
-from ..model._validation import cross_validated_penalty
 from ..model.problem import Problem
 from ._settings import check_settings
 from .lasso import Lasso, weighted_lasso

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFSClassifier', 'PCFSRegressor', 'load_model']
 
-# %% ../../nbs/selection/predictors.ipynb #82a444ad
+# %% ../../nbs/selection/predictors.ipynb #e600d539
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,9 +24,8 @@ from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
 from ..data._drift import drift_warning
 from ..data._tables import TableEstimator, as_table
-from ..model._linear import LinearModel, batches
+from ..model._linear import LinearModel, batches, read_model, write_model
 from ..model._rows import check_amounts, choose_task, is_graded
-from ..model._saved import read_model, write_model
 from ..model.families import Family
 from ..model.problem import Problem
 from ._models import fit_model
