@@ -42,14 +42,20 @@ website:
       - section: Correcting for a population
         contents:
           - bias/population.ipynb
+          - bias/margins.ipynb
+          - bias/facts.ipynb
+          - bias/rows.ipynb
           - bias/evidence.ipynb
           - bias/basis.ipynb
           - bias/calibration.ipynb
           - bias/ties.ipynb
           - bias/design.ipynb
           - bias/labels.ipynb
-          - bias/mean.ipynb
           - bias/selection.ipynb
+          - bias/effects.ipynb
+          - bias/averages.ipynb
+          - bias/mean.ipynb
+          - bias/groups.ipynb
           - bias/sensitivity.ipynb
           - bias/assumptions.ipynb
       - section: Other bias checks
@@ -164,6 +170,7 @@ website:
               - model/search.ipynb
               - model/twins.ipynb
               - model/helpful.ipynb
+              - model/scale.ipynb
               - model/linear.ipynb
           - section: Data
             contents:

@@ -202,11 +202,14 @@ def scored(
     return list(score(make(**job)))
 
 
-PAIRS = [
-    job
-    for name, labels in samples.PAIRS.items()
-    for job in grid(name=[name], label=labels, seed=range(3))
-]
+def splits(pairs: dict[str, list[str]]) -> list[Job]:
+    return [
+        job
+        for name, labels in pairs.items()
+        for job in grid(name=[name], label=labels, seed=range(3))
+    ]
+
+
 DESIGNS = list(
     grid(seed=range(3), name=samples.DEVELOPMENT + samples.SET_ASIDE, design=samples.DESIGNS)
 )
@@ -214,7 +217,8 @@ STUDIES: dict[str, Study] = {
     kind + suffix: (partial(scored, score, make), jobs)
     for suffix, score in {"": score_ours, "_rivals": score_rivals}.items()
     for kind, make, jobs in [
-        ("pairs", samples.real_pair, PAIRS),
+        ("pairs", samples.real_pair, splits(samples.PAIRS)),
+        ("more_pairs", samples.real_pair, splits(samples.MORE_PAIRS)),
         ("designs", samples.study, DESIGNS),
     ]
 }

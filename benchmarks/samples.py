@@ -21,6 +21,21 @@ PAIRS = {
     "coat_ratings": ["liked", "rating"],
     "swiss_trees": ["swi06", "swi10", "swi13", "swi14", "swi23", "swi28", "swi30"],
 }
+# Slopes differ in these too. They have counts, and labels of several classes.
+MORE_PAIRS = {
+    "pew_opt_in": [
+        "employed",
+        "volunteered",
+        "voted_2014",
+        "food_stamps",
+        "civic_acts",
+        "work_status",
+    ],
+    "anes_opt_in": ["voted_2016", "obama"],
+    "police_reports": ["violent", "crime"],
+    "diabetes_clinic": ["fair_or_poor", "BMI", "TotChol", "HealthGen"],
+    "nz_plants": ["nz17", "nz30", "nz36"],
+}
 # The method was developed on the first group. The second was run only when it was fixed.
 DEVELOPMENT = ("adult", "nhanes_diabetes", "bike_hourly")
 SET_ASIDE = ("ist_stroke", "api_schools", "api_schools, three classes")
@@ -60,14 +75,17 @@ class Case(NamedTuple):
 
 @cache
 def _pair(name: str, label: str) -> tuple[str, Rows, Rows]:
-    folder = Path(os.environ["PCFS_DATA"], "pairs")
+    folder = Path(os.environ["PCFS_DATA"], "pairs" if name in PAIRS else "more_pairs")
     about = json.loads((folder / "manifest.json").read_text())[name]
     sample, others = (
         pd.read_csv(folder / name / f"{each}.csv.gz") for each in ("sample", "population")
     )
     weights = others[about["weight"]].to_numpy(float) if about["weight"] else np.ones(len(others))
+    if label in about.get("several_classes", ()):
+        classes = pd.Index(sample[label].unique()).sort_values()
+        sample[label], others[label] = map(classes.get_indexer, (sample[label], others[label]))
     return (
-        about["labels"][label],
+        about["labels"].get(label, "classification"),
         Rows(sample[about["features"]], sample[label].to_numpy(), np.ones(len(sample))),
         Rows(others[about["features"]], others[label].to_numpy(), weights),
     )

@@ -30,7 +30,6 @@ import torch
 from scipy import sparse
 
 from pcfs_nb import PCFS
-from pcfs_nb.core._tensors import resolve_device
 from pcfs_nb.data.benchmarks import load_amazon_review
 from pcfs_nb.data.synthetic import make_biased_sample
 
@@ -162,7 +161,7 @@ def main() -> None:
         "--earlier", metavar="FOLDER", help="also time the package in this checkout"
     )
     options = parser.parse_args()
-    device, rows = resolve_device(options.device), []
+    device, rows = torch.device(options.device), []
     for work in options.only or WORK:
         if work == "Amazon books" and not os.environ.get("PCFS_DATA"):
             print("Skipping Amazon books: set PCFS_DATA to the folder of real data.")

@@ -139,7 +139,7 @@ def make_basis(
         blocks.append(_Block(shape, 2 * np.eye(width), -1, [0] * width))
     return Basis(tuple(blocks), sample.whole.owner)
 
-# %% ../../nbs/bias/basis.ipynb #31d707bc
+# %% ../../nbs/bias/basis.ipynb #255af173
 _SHAPE_SDS = np.array([0, 0.6, 0.15, 0.15])  # of a distortion's features, by degree
 _MULTIPLE_SD = 0.8  # of the multiple of the column's own effect
 
@@ -186,6 +186,12 @@ class SampleModel:
     def unit(self) -> float:
         """The size of τ that is like 1 in log-odds: for a continuous outcome, the residuals' SD."""
         return self.dispersion**0.5
+
+    @property
+    def total_information(self) -> float:
+        """What the sample's labels say about the level: one over its variance."""
+        curvature = mean_and_curvature(self.family, self.left_out)[1].trace(axis1=1, axis2=2)
+        return float(effective_weights(self.sample.weights) @ curvature) / self.dispersion
 
     def no_tilt(self) -> Tilt:
         return Tilt(np.zeros_like(self.coefficients), np.zeros_like(self.covariance), {})

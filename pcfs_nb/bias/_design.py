@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['design_constraints', 'row_constraints', 'DesignFit', 'fit_design', 'unbalanced']
 
-# %% ../../nbs/bias/design.ipynb #c72b2534
+# %% ../../nbs/bias/design.ipynb #4942d6ef
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._basis import SampleModel, Tilt, WeightedRows
 from ._calibration import Constraints, calibrate, calibrated_covariance, matching
 from ..model._effects import STRICT
 from ..model._sample import free_mean
-from ..model._variance import mean_covariance
+from ..model._variance import Sampling, mean_covariance
 
 # %% ../../nbs/bias/design.ipynb #7ca4cd7b
 def design_constraints(
@@ -49,7 +50,7 @@ def row_constraints(
         in_sample=np.arange(len(features)) < len(model.features),
     )
 
-# %% ../../nbs/bias/design.ipynb #2994c9cd
+# %% ../../nbs/bias/design.ipynb #8061a7d3
 _WIDE = 2.0  # the priors' scale: a stated selection is expected to be strong
 
 
@@ -60,39 +61,57 @@ class DesignFit(NamedTuple):
     weights: np.ndarray  # of the sample's rows
 
 
-def fit_design(model: SampleModel, columns: Collection[int], constraints: Constraints) -> DesignFit:
-    targets, subjects = model.sample.targets, model.sample.problem.subjects
+def _chance_of_any(multipliers: np.ndarray, covariance: np.ndarray) -> float:
+    """That multipliers with this posterior, and a standard normal prior, are not all zero."""
+    distance = multipliers @ np.linalg.solve(covariance, multipliers)
+    return float(special.expit((distance + np.linalg.slogdet(covariance)[1]) / 2))
+
+
+def fit_design(
+    model: SampleModel,
+    columns: Collection[int],
+    constraints: Constraints,
+    exposure: np.ndarray | float = 1.0,
+) -> DesignFit:
+    """Selection acts on a count itself, which is its rate times the row's relative `exposure`."""
+    targets, sampling = model.sample.targets, Sampling.of(model.sample.problem)
     positions, n_scores = model.with_level(columns), model.n_scores
-    distortions = map(model.distortion_prior, sorted(columns))
+    distortions = list(map(model.distortion_prior, sorted(columns)))
     prior = _WIDE * linalg.block_diag(model.unit * np.eye(n_scores), *distortions)
     stated = model.features[:, positions[::n_scores] // n_scores]
-    with_label = (stated[:, :, None] * targets[:, None]).reshape(len(stated), -1) / model.dispersion
+    labels = (targets.T * exposure).T / model.dispersion
+    with_label = (stated[:, :, None] * labels[:, None]).reshape(len(stated), -1)
     features = np.hstack(
         [with_label @ prior, stated[:, 1:], model.products(model.features, columns)]
     )
-    fit = calibrate(constraints, features, model.sample.weights, subjects)
+    fit = calibrate(constraints, features, model.sample.weights, sampling)
 
     tilt, of_tau = model.no_tilt(), slice(prior.shape[1])
-    tilt.coefficients.flat[positions] = prior @ fit.multipliers[of_tau]
+    multipliers = fit.multipliers[of_tau].copy()
+    for start, stop in pairwise(np.cumsum([n_scores, *(root.shape[1] for root in distortions)])):
+        block = slice(start, stop)
+        multipliers[block] *= _chance_of_any(multipliers[block], fit.covariance[block, block])
+    tilt.coefficients.flat[positions] = prior @ multipliers
     tilt.covariance[np.ix_(positions, positions)] = prior @ fit.covariance[of_tau, of_tau] @ prior.T
 
     mean_slopes = targets.T @ fit.share_slopes  # of the label's mean in λ
     slopes, of_prior = mean_slopes @ fit.response, mean_slopes @ fit.covariance
-    covariance = calibrated_covariance(targets, constraints, slopes, fit.shares, subjects)
+    covariance = calibrated_covariance(targets, constraints, slopes, fit.shares, sampling)
     return DesignFit(tilt, fit.shares @ targets, covariance + of_prior @ of_prior.T, fit.shares)
 
-# %% ../../nbs/bias/design.ipynb #b757e856
+# %% ../../nbs/bias/design.ipynb #e059e4f6
 _NEGLIGIBLE = 0.05  # standard deviations: half of the usual limit for a balanced column
 
 
 def unbalanced(model: SampleModel, population: WeightedRows, weights: np.ndarray) -> list[int]:
     """The columns in which the sample, with these weights, still differs from the population."""
-    straight, subjects = model.basis.degree == 1, model.sample.problem.subjects
+    straight, sampling = model.basis.degree == 1, Sampling.of(model.sample.problem)
     gaps, noise = matching(
         model.features[:, straight], population.features[:, straight], population.weights
     )
-    measured = (mean_covariance(gaps, weights, subjects) + noise).diagonal()
-    variance = np.maximum(measured, gaps.var(axis=0) * (weights @ weights) / weights.sum() ** 2)
+    measured = mean_covariance(gaps, weights, sampling).diagonal()
+    if_independent = gaps.var(axis=0) * (weights @ weights) / weights.sum() ** 2
+    variance = np.maximum(measured, if_independent) + noise.diagonal()
     by_chance = -special.ndtri(STRICT / 2 / straight.sum()) * np.sqrt(variance)
     limit = np.maximum(by_chance, _NEGLIGIBLE * gaps.std(axis=0))
     is_off = np.abs(np.average(gaps, axis=0, weights=weights)) > limit

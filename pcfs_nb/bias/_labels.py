@@ -41,7 +41,7 @@ def labelled_rows_likelihood(
 
     return score_and_information
 
-# %% ../../nbs/bias/labels.ipynb #4583b638
+# %% ../../nbs/bias/labels.ipynb #776a8587
 def group_means_likelihood(
     features: np.ndarray,
     members: np.ndarray,
@@ -49,13 +49,15 @@ def group_means_likelihood(
     weights: np.ndarray,
     sample_coefficients: np.ndarray,
     family: Family,
-    dispersion: float,
+    total_information: float,
 ) -> Likelihood:
     """From rows that stand for the population. `members` has a column for each row of `means`."""
-    members, weights = members.astype(float), effective_weights(weights)[:, None] / dispersion
+    members, shares = members.astype(float), weights / weights.sum()
 
     def score_and_information(tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean, curvature = mean_and_curvature(family, features @ (sample_coefficients + tau))
+        scale = total_information / (shares @ curvature.trace(axis1=1, axis2=2))
+        weights = scale * shares[:, None]
         gaps = members.T @ weights * means - members.T @ (weights * mean)
         jacobian = cross_information(members, weights[..., None] * curvature, features)
         noise = cross_information(members, weights[..., None] * curvature)

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['restoring_weights', 'EvidenceUsed', 'SelectionModel', 'fit_selection', 'select_alone']
 
-# %% ../../nbs/bias/selection.ipynb #ca17d87c
+# %% ../../nbs/bias/selection.ipynb #314c72b2
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,14 +18,22 @@ from scipy import special
 from ._basis import SampleModel, Tilt, WeightedRows, fit_sample_model
 from ._calibration import SLACK, Constraints, rake, tilted_shares
 from ._design import DesignFit, fit_design, row_constraints, unbalanced
-from ._evidence import Doubts, Evidence, raked, read_population
+from ._effects import SIGNIFICANT, TestedTilt, column_verdicts, tested_tilt
+from ._evidence import Doubts, Evidence, read_population
+from ._facts import Shortfall, raked
 from pcfs_nb.bias._labels import (
     Likelihood,
     group_means_likelihood,
     labelled_rows_likelihood,
     updated,
 )
-from ._mean import Mean, estimate_mean
+from pcfs_nb.bias._mean import (
+    Mean,
+    check_agreement,
+    mean_from_labels_or_facts,
+    mean_from_sample,
+    unrepresented,
+)
 from ._ties import Ties, find_ties
 from ..core._resources import threads_for
 from ..data._encoding import Encoder
@@ -33,13 +41,13 @@ from ..data._shapes import Shape
 from ..data._tables import take_rows
 from ..model._coefficients import with_thresholds
 from ..model._rows import Rows
-from ..model._sample import free_targets, level_for, mean_and_curvature, small_effect
+from ..model._sample import free_targets, level_for, mean_and_curvature
+from ..model._scale import with_floor
 from ..model._search import with_shapes
-from ..model.families import Family, Gaussian
+from ..model.families import Family, Gaussian, _Floored
 from ..model.problem import Problem, _assemble, _encode_rows
 
-# %% ../../nbs/bias/selection.ipynb #77af6d2c
-_SIGNIFICANT = 2.5  # standard errors: about 1%, since many things are looked at
+# %% ../../nbs/bias/selection.ipynb #25a1645f
 _VAGUE = np.log(3) / 2  # a standard error of the level
 _PARTLY_APART = 0.25  # if more rows lie beyond the sample's values, a tie would be extrapolation
 
@@ -57,14 +65,19 @@ def _from_design(
     model: SampleModel, population: WeightedRows, evidence: Evidence
 ) -> tuple[DesignFit | None, list[int]]:
     """The fitted design, if it gives the level; and the columns that refute it."""
-    stated, margins = evidence.selected_on, evidence.facts.margins
+    stated, facts = evidence.selected_on, evidence.facts.rows(model.sample.rows)
     if stated is not None and evidence.rows is not None:
-        design = fit_design(model, stated, row_constraints(model, population, stated))
+        design = fit_design(
+            model, stated, row_constraints(model, population, stated), facts.exposure
+        )
         if refuted_by := unbalanced(model, population, design.weights):
             return None, refuted_by
-    elif stated == () and margins.size and not evidence.facts.group_names:
-        exact = np.zeros((margins.shape[1],) * 2)
-        design = fit_design(model, stated, Constraints(margins[model.sample.rows], exact))
+    elif stated == () and facts.margins.size and not facts.group_names:
+        gaps, exact = (
+            facts.margins / facts.exposure[:, None],
+            np.zeros((facts.margins.shape[1],) * 2),
+        )
+        design = fit_design(model, stated, Constraints(gaps, exact), facts.exposure)
     else:
         return None, []
     level_error = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores].max())
@@ -82,18 +95,23 @@ def _rough_mean(evidence: Evidence) -> np.ndarray | None:
     return mean if mean.all() and mean.sum() != 1 else None  # No level gives a class no share.
 
 
-def _from_unlabelled_rows(model: SampleModel, population: WeightedRows, evidence: Evidence) -> Ties:
+def _from_unlabelled_rows(
+    model: SampleModel,
+    population: WeightedRows,
+    evidence: Evidence,
+    expected_mean: np.ndarray | None,
+) -> Ties:
     """The ties, at the level that leaves the population's mean as the sample's model has it."""
     if not len(model.sample.columns):
         return Ties(model.no_tilt(), obstacle="prediction")
     if (evidence.doubts.foreign > _PARTLY_APART).any():
         return Ties(model.no_tilt(), obstacle="overlap")
-    expected = _levelled(model, population, model.no_tilt(), _rough_mean(evidence))
+    expected = _levelled(model, population, model.no_tilt(), expected_mean)
     ties = find_ties(model, population, level=expected.coefficients[0])
     held_mean = model.mean(population) if ties.tilt.coefficients.any() else None
     return ties._replace(tilt=_levelled(model, population, ties.tilt, held_mean))
 
-# %% ../../nbs/bias/selection.ipynb #62edf321
+# %% ../../nbs/bias/selection.ipynb #f7a1a236
 def _slope(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
     """The weighted slope of `y` on `x`, and each row's influence on it."""
     centred = x - np.average(x, weights=weights)
@@ -102,21 +120,27 @@ def _slope(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, np
 
 
 def _with_common_factor(model: SampleModel, population: WeightedRows, tilt: Tilt) -> Tilt:
-    if not isinstance(model.family, Gaussian):
+    if not isinstance(model.family, Gaussian | _Floored):
         return tilt
-    targets, weights = model.sample.targets, model.sample.weights
-    tilted = tilted_shares(weights, targets, tilt.coefficients[0] / model.dispersion)
-    scores, residuals = model.features @ model.coefficients[:, 0], (targets - model.left_out)[:, 0]
-    after, influence_after = _slope(scores, residuals, tilted.clip(max=len(tilted) ** -0.5))
-    before, influence_before = _slope(scores, residuals, weights)
-    if abs(after - before) <= _SIGNIFICANT * np.linalg.norm(influence_after - influence_before):
+    targets, weights, level = model.sample.targets, model.sample.weights, tilt.coefficients[0]
+    scores = model.features @ model.coefficients[:, 0]
+
+    def misfit(level: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        mean, curvature = mean_and_curvature(model.family, model.left_out + level)
+        residuals = (targets - mean)[:, 0] / np.average(curvature.ravel(), weights=weights)
+        return _slope(scores, residuals, weights)
+
+    tilted = tilted_shares(weights, targets, level / model.dispersion)
+    after, influence_after = misfit(level, tilted.clip(max=len(tilted) ** -0.5))
+    before, influence_before = misfit(0 * level, weights)
+    if abs(after - before) <= SIGNIFICANT * np.linalg.norm(influence_after - influence_before):
         return tilt
     change = np.vstack([[0], (after - before) * model.coefficients[1:]])
     covariance = tilt.covariance + np.outer(change, change) / 4
     moved = tilt._replace(coefficients=tilt.coefficients + change, covariance=covariance)
     return _levelled(model, population, moved, model.mean(population, tilt.coefficients))
 
-# %% ../../nbs/bias/selection.ipynb #c5fce83d
+# %% ../../nbs/bias/selection.ipynb #d41a933a
 def _matched_to_rows(
     model: SampleModel,
     population: WeightedRows,
@@ -160,65 +184,17 @@ def restoring_weights(
         return evidence.weights
     targets, n_rows = free_targets(problem), problem.x.n_rows
     log_weights = np.log(problem.weights.clip(1e-300))
-    log_weights += (targets * shift).sum(axis=1) / model.dispersion
+    log_weights += (targets * shift).sum(axis=1) * facts.exposure / model.dispersion
     if evidence.rows is not None:
         log_weights = _matched_to_rows(model, population, tau, log_weights, shift)
     largest_share = (1 if problem.counts is None else problem.counts) / np.sqrt(problem.size)
     weights = n_rows * np.minimum(special.softmax(log_weights), largest_share)
-    if not facts.group_names:
+    if tau.any() and not facts.group_names:
         everyone, mean = np.ones((n_rows, 1), dtype=bool), model.mean(population, tau)[None]
         facts = facts._replace(group_names=["label_mean"], members=everyone, means=mean)
     return raked(facts, targets, weights)
 
-# %% ../../nbs/bias/selection.ipynb #f8eb5438
-def _z_score(tau: np.ndarray, covariance: np.ndarray, features: np.ndarray) -> float:
-    """The size of one column's distortion `tau` over its `features`, in standard errors."""
-    spread = np.cov(features.T, bias=True).reshape(features.shape[1], -1)
-    direction = np.kron(spread, np.eye(len(tau) // len(spread))) @ tau
-    return float(tau @ direction / np.sqrt(max(direction @ covariance @ direction, 1e-300)))
-
-
-def _verdicts(
-    model: SampleModel, tilt: Tilt, suspects: frozenset[int], design: tuple[int, ...] | None
-) -> pd.DataFrame:
-    """By position. `predicts` is whether a quarter of the column's effect is shown to be real."""
-    covariance, lines = tilt.covariance + model.covariance, {}
-    for j in model.sample.columns.tolist():
-        positions, features = model.positions([j]), model.features[:, model.basis.owner == j]
-        tau = tilt.coefficients.ravel()[positions]
-        z_score = _z_score(tau, covariance[np.ix_(positions, positions)], features)
-        score, information = tilt.tests.get(j, (0, 0))
-        multiple, error = abs(score) / max(information, 1e-12), max(information, 1e-12) ** -0.5
-        bound = multiple + 1.645 * error
-        is_small = bound * model.size(model.coefficients, j) < small_effect(model.family)
-        if z_score > _SIGNIFICANT:
-            verdict = "corrected"
-        elif j in suspects or multiple > _SIGNIFICANT * error or j in (design or ()):
-            verdict = "unsettled"
-        elif design is not None or (bound < 0.75 and is_small):
-            verdict = "stable"
-        else:
-            verdict = "unverified"
-        lines[j] = verdict, bound < 0.75, model.size(tilt.coefficients, j), z_score
-    if design is not None:
-        for j in np.setdiff1d(model.sample.whole.columns, model.sample.columns).tolist():
-            lines[j] = "stable", False, 0.0, 0.0
-    fields = ["verdict", "predicts", "distortion", "evidence"]
-    return pd.DataFrame.from_dict(lines, orient="index", columns=fields)
-
-
-def _added_variance(model: SampleModel, covariance: np.ndarray) -> np.ndarray:
-    """What this `covariance` of τ adds to the variance of each term's coefficient."""
-    sample, features = model.sample, model.features
-    terms = np.column_stack([sample.values, features[:, 0]])
-    curvature = mean_and_curvature(model.family, features @ model.coefficients)[1]
-    weighted = terms.T * sample.weights * curvature.trace(axis1=1, axis2=2)
-    slopes = np.linalg.solve(weighted @ terms + np.eye(terms.shape[1]), weighted @ features)[:-1]
-    slopes = np.kron(slopes, np.eye(model.n_scores))
-    variance = (slopes @ covariance * slopes).sum(axis=1).clip(0).reshape(-1, model.n_scores)
-    return sample.variance_of_terms(np.arange(len(sample.owner)), variance)
-
-# %% ../../nbs/bias/selection.ipynb #8402fa47
+# %% ../../nbs/bias/selection.ipynb #cfdff6b3
 class EvidenceUsed(NamedTuple):
     doubts: Doubts
     stated: pd.DataFrame  # each fact, beside the sample's own value
@@ -227,6 +203,9 @@ class EvidenceUsed(NamedTuple):
     grouped: frozenset[int]  # the columns that means by group name
     design: tuple[int, ...] | None  # None if it was not stated, or was refuted
     refuted_by: list[int]
+    ignorable: bool
+    shortfalls: list[Shortfall]
+    unrepresented: float  # the share of the population that the sample cannot stand for
     obstacle: str  # why rows could show no tie
 
 
@@ -235,15 +214,16 @@ class SelectionModel:
     """How the sample was picked. Its arrays over rows are for all of the sample's rows."""
 
     sample_model: SampleModel
-    population: WeightedRows
+    population: WeightedRows  # the rows over which the level is set
     table: Any  # the same rows, with the columns as they were given
+    everyone: WeightedRows  # those, and any that are unlike all of the sample's
     tilt: Tilt
     shift: np.ndarray  # each row's τ
     weights: np.ndarray  # They restore the population, and include the survey weights.
     mean: Mean
     columns: pd.DataFrame  # a verdict for each column, by position
     used: EvidenceUsed
-    _evidence: Evidence
+    evidence: Evidence
 
     @property
     def tau(self) -> np.ndarray:
@@ -259,9 +239,18 @@ class SelectionModel:
         return bool(self.tau[1:].any())
 
     @cached_property
-    def added_variance(self) -> np.ndarray:
-        """What τ's uncertainty adds to the variance of each term's coefficient."""
-        return _added_variance(self.sample_model, self.tilt.covariance - self.tilt.sample_error)
+    def tested(self) -> TestedTilt:
+        """The part of τ that the tests and the coefficients take."""
+        corrected = self.columns.index[self.columns["verdict"] == "corrected"]
+        return tested_tilt(self.sample_model, self.tilt, corrected)
+
+    def on_another_scale(self, family: Family, table: Any) -> "SelectionModel":
+        """The same, for a `family` that encodes the label alike. `table` is the sample's."""
+        model = self.sample_model
+        shapes = [block.shape for block in model.basis.blocks if block.owner < 0]
+        return fit_selection(
+            replace(model.sample.whole, family=family), shapes, table, self.evidence
+        )
 
     def level(self, scores: np.ndarray, family: Family | None = None) -> np.ndarray:
         """What a model must add to its free `scores` for `table`, to have the population's mean."""
@@ -287,43 +276,96 @@ class SelectionModel:
             mean = mean.clip(1e-3 * fitted_mean)
         tau = model.levelled(population, tau, mean)
         shift = model.basis.times(model.sample.whole.x.values, tau)
-        return restoring_weights(model, population, self._evidence, tau, shift)
+        return restoring_weights(model, population, self.evidence, tau, shift)
 
-# %% ../../nbs/bias/selection.ipynb #f498db33
+# %% ../../nbs/bias/selection.ipynb #056328dd
 def _likelihoods(
     model: SampleModel, population: WeightedRows, evidence: Evidence
 ) -> Iterator[Likelihood]:
     features, weights = population
-    of_model = model.coefficients, model.family, model.dispersion
-    if evidence.facts.columns:
+    of_model = model.coefficients, model.family
+    if evidence.facts.members[:, evidence.facts.overall is not None :].size:
         facts = (
             evidence.facts.rows(model.sample.rows) if evidence.rows is None else evidence.rows.facts
         )
-        yield group_means_likelihood(features, facts.members, facts.means, weights, *of_model)
+        yield group_means_likelihood(
+            features, facts.members, facts.means, weights, *of_model, model.total_information
+        )
     if evidence.rows is not None and evidence.n_labels:
-        yield labelled_rows_likelihood(features, evidence.rows.targets, weights, *of_model)
+        yield labelled_rows_likelihood(
+            features, evidence.rows.targets, weights, *of_model, model.dispersion
+        )
+
+
+def _weighted_rows(model: SampleModel, evidence: Evidence) -> WeightedRows:
+    if evidence.rows is None:
+        return WeightedRows(model.features, model.sample.share_of(evidence.weights))
+    return WeightedRows(model.basis(evidence.rows.terms), evidence.rows.weights)
+
+
+def _without_unseen(evidence: Evidence) -> Evidence:
+    if (rows := evidence.rows) is None or not 0 < rows.unseen.mean() < 0.9:
+        return evidence
+    return evidence._replace(rows=rows.take(np.flatnonzero(~rows.unseen)))
+
+
+class _Unlabelled(NamedTuple):
+    """What the design and the unlabelled rows give."""
+
+    ties: Ties
+    design: DesignFit | None = None
+    refuted_by: tuple[int, ...] = ()
+
+
+def _without_labels(
+    model: SampleModel, population: WeightedRows, evidence: Evidence
+) -> _Unlabelled:
+    """Under a design, the search for ties corrects nothing, and serves as the check."""
+    design, refuted_by = _from_design(model, population, evidence)
+    if design is not None and evidence.rows is None:
+        population = population._replace(weights=design.weights)
+    ties = Ties(model.no_tilt())
+    if evidence.rows is not None and not evidence.ignorable:
+        mean = _rough_mean(evidence) if design is None else design.mean
+        ties = _from_unlabelled_rows(model, population, evidence, mean)
+    if evidence.selected_on is None or refuted_by:
+        return _Unlabelled(ties, None, tuple(refuted_by))
+    tilt = (
+        model.no_tilt()
+        if design is None
+        else _levelled(model, population, design.tilt, design.mean)
+    )
+    suspects = ties.columns.union(evidence.selected_on)
+    return _Unlabelled(Ties(tilt._replace(tests=ties.tilt.tests), suspects, ties.obstacle), design)
+
+
+def _check_design(
+    model: SampleModel, everyone: WeightedRows, evidence: Evidence, first: _Unlabelled, direct: Mean
+) -> None:
+    """Refuse a design whose mean is far from the `direct` one."""
+    if first.design is None and not (evidence.ignorable and evidence.rows is not None):
+        return
+    tau, weights = first.ties.tilt.coefficients, model.sample.whole.weights
+    of_design = mean_from_sample(model, everyone, evidence, tau, first.design, weights)
+    check_agreement(direct, of_design, model.sample.targets.std(axis=0))
 
 
 def fit_selection(
     problem: Problem, shapes: Iterable[Shape], table: Any, evidence: Evidence
 ) -> SelectionModel:
     """`table` has the problem's rows as they were given."""
-    facts, rows = evidence.facts, evidence.rows
+    facts, seen = evidence.facts, _without_unseen(evidence)
     model = fit_sample_model(problem, shapes, first={*(evidence.selected_on or ()), *facts.columns})
-    if rows is None:
-        population = WeightedRows(model.features, model.sample.share_of(evidence.weights))
-    else:
-        population = WeightedRows(model.basis(rows.terms), rows.weights)
+    everyone = _weighted_rows(model, evidence)
+    population = everyone if seen is evidence else _weighted_rows(model, seen)
 
     # 1. Unlabelled rows, with a design or without.
-    design, refuted_by = _from_design(model, population, evidence)
-    stated, ties = None if refuted_by else evidence.selected_on, Ties(model.no_tilt())
-    if design is not None:
-        if rows is None:
-            population = population._replace(weights=design.weights)
-        ties = Ties(_levelled(model, population, design.tilt, design.mean))
-    elif rows is not None and stated is None:
-        ties = _from_unlabelled_rows(model, population, evidence)
+    first = _without_labels(model, population, seen)
+    ties, design, refuted_by = first
+    if design is not None and evidence.rows is None:
+        everyone = population = population._replace(weights=design.weights)
+    if facts.group_names or evidence.n_labels:
+        population, seen = everyone, evidence
     tilt = _levelled(model, population, ties.tilt, facts.overall)
     if design is not None or facts.overall is not None:
         tilt = _with_common_factor(model, population, tilt)
@@ -336,34 +378,44 @@ def fit_selection(
 
     shift = model.basis.times(problem.x.values, tilt.coefficients)
     weights = restoring_weights(model, population, evidence, tilt.coefficients, shift)
+    if mean := mean_from_labels_or_facts(model, everyone, evidence, tilt):
+        _check_design(model, everyone, evidence, first, mean)
     return SelectionModel(
         sample_model=model,
         population=population,
-        table=take_rows(table, model.sample.rows) if rows is None else rows.table,
+        table=take_rows(table, model.sample.rows) if seen.rows is None else seen.rows.table,
+        everyone=everyone,
         tilt=tilt,
         shift=shift,
         weights=weights,
-        mean=estimate_mean(model, population, evidence, tilt, design, weights),
-        columns=_verdicts(model, tilt, ties.columns, stated),
+        mean=mean
+        or mean_from_sample(model, everyone, evidence, tilt.coefficients, design, weights),
+        columns=column_verdicts(model, tilt, ties.columns),
         used=EvidenceUsed(
             doubts=evidence.doubts,
             stated=facts.stated,
-            n_rows=0 if rows is None else len(rows.weights),
+            n_rows=0 if evidence.rows is None else len(evidence.rows.weights),
             n_labels=evidence.n_labels,
             grouped=facts.columns,
-            design=stated,
-            refuted_by=refuted_by,
+            design=None if refuted_by else evidence.selected_on,
+            refuted_by=list(refuted_by),
+            ignorable=evidence.ignorable,
+            shortfalls=facts.shortfalls,
+            unrepresented=unrepresented(evidence),
             obstacle=ties.obstacle,
         ),
-        _evidence=evidence,
+        evidence=evidence,
     )
 
 
-def select_alone(table: Any, rows: Rows, population: Any) -> tuple[SelectionModel, Encoder]:
-    """The selection model, without the rest of a `PCFS` fit."""
+def select_alone(
+    table: Any, rows: Rows, population: Any, *, floored: bool = False
+) -> tuple[SelectionModel, Encoder]:
+    """The selection model, without the rest of a `PCFS` fit; if `floored`, on a predictor's scale."""
     with threads_for(table):
         encoded = _encode_rows(table, rows)
         evidence = read_population(population, table, encoded, rows)
         problem = with_thresholds(_assemble(encoded, rows, "cpu"))
         shapes = with_shapes(problem).shapes.values()
+        problem = with_floor(problem) if floored else problem
         return fit_selection(problem, shapes, table, evidence), encoded.encoder

@@ -12,7 +12,10 @@ from typing import Any
 
 from ..core.errors import InputError
 
-# %% ../../nbs/bias/population.ipynb #b324233d
+# %% ../../nbs/bias/population.ipynb #fd7321c2
+_OF_ROWS = ("weights", "counts", "labels", "exposure")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
     """What is known of the population that a sample was drawn from. Give any of these.
@@ -20,38 +23,55 @@ class Population:
     Parameters
     ----------
     rows : array, sparse matrix or DataFrame, optional
-        At least 50 rows of the population, with the columns of `X`.
+        At least 50 rows of the population, with the columns of `X`; or the cells of a census.
     weights : array of shape (n_rows,) or str, optional
-        The rows' survey weights, or the name of the column of `rows` that holds them.
+        The rows' survey weights, or the name of the column of `rows` that holds them. Here and
+        below, a Series is matched to the rows by its index.
+    counts : array of shape (n_rows,) or str, optional
+        How many people, or what share of them, each cell stands for. Cells may have only some of
+        the columns of `X`, and bands of a number, and then serve as margins.
     labels : array of shape (n_rows,) or str, optional
         The rows' labels, or the name of their column. NaN or None marks an unknown one. At least
         20 must be known, and those rows must be a fair subset.
+    exposure : array of shape (n_rows,) or str, optional
+        What the rows' labels were counted over. It is needed if the sample has an exposure.
     label_mean : float or mapping, optional
-        The label's mean. For classes, a mapping from class to share, which may leave one class
-        out. For a label of 0 and 1, or no and yes, a number is the share of 1 or yes.
+        The label's mean, or with an exposure its rate. For classes or grades, a mapping from each
+        to its share, which may leave one out. For a label of 0 and 1, or no and yes, a number is
+        the share of 1 or yes.
     label_means : mapping, optional
-        From a condition, such as "sex == female", to the label's mean among the rows that meet it.
+        From a condition, such as "sex == female", to the label's mean among the rows that meet it;
+        or from a column to a mapping of the means at its levels or in its bands.
     margins : mapping, optional
         From a numeric column to its mean, from a condition to the share of rows that meet it, or
-        from a column to a mapping of its levels' shares.
+        from a column to a mapping of its levels or bands, such as "18-29" and "65+", to their
+        shares, percentages or head counts.
     selected_on : list of column names or positions, optional
         The design: only the label and these columns decided who is in the sample. An empty list
         is a case-control study.
+    ignorable : bool
+        The design: the columns alone decided who is in the sample, and the label had no say
+        (missing at random). It needs `rows` or `margins`.
     """
 
     rows: Any = None
     _: KW_ONLY
     weights: Any = None
+    counts: Any = None
     labels: Any = None
+    exposure: Any = None
     label_mean: float | Mapping[Any, float] | None = None
     label_means: Mapping[str, Any] | None = None
     margins: Mapping[str, Any] | None = None
     selected_on: Sequence[str | int] | None = None
+    ignorable: bool = False
 
     def __post_init__(self) -> None:
-        if all(value is None for value in vars(self).values()):
+        if not isinstance(self.ignorable, bool):
+            raise InputError(f"ignorable={self.ignorable!r} is not valid. Use True or False.")
+        if not self._given():
             raise InputError(f"Population() holds nothing. Give any of {', '.join(vars(self))}.")
-        for name in ("weights", "labels"):
+        for name in _OF_ROWS:
             if self.rows is None and getattr(self, name) is not None:
                 raise InputError(
                     f"The population has {name} but no rows. Give the rows that they belong to."
@@ -59,11 +79,25 @@ class Population:
         for name in ("label_means", "margins"):
             if (value := getattr(self, name)) is not None and not hasattr(value, "items"):
                 raise InputError(f"{name} must be a mapping, such as {{'sex == female': 0.51}}.")
+        if self.ignorable and self.selected_on is not None:
+            raise InputError(
+                "selected_on says that the label had a say in who was sampled, and ignorable that "
+                "it had none. Give the one that is true."
+            )
+        if self.ignorable and self.rows is None and self.margins is None:
+            raise InputError(
+                "ignorable needs the population's columns. Give its rows (--population) or its "
+                "margins (--facts)."
+            )
+
+    def _given(self) -> dict[str, Any]:
+        return {
+            k: value for k, value in vars(self).items() if value is not None and value is not False
+        }
 
     def __repr__(self) -> str:
         shown = (
-            f"{name}=..." if name in ("rows", "weights", "labels") else f"{name}={value!r}"
-            for name, value in vars(self).items()
-            if value is not None
+            f"{name}=..." if name in ("rows", *_OF_ROWS) else f"{name}={value!r}"
+            for name, value in self._given().items()
         )
         return f"Population({', '.join(shown)})"

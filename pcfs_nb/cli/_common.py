@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['table_name', 'result_name', 'File', 'Target', 'Ignore', 'WeightColumn', 'GroupColumn', 'Task', 'AsJson', 'Out',
            'Report', 'Seed', 'Device', 'Jobs', 'Verbose', 'Quiet', 'Reading', 'grouped_flags', 'show', 'say',
-           'show_progress', 'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'load_xy',
-           'set_aside', 'word_or_number', 'check_jobs']
+           'show_progress', 'noting_warnings', 'check_outputs', 'format_table', 'to_json', 'emit', 'save', 'Loaded',
+           'load_xy', 'set_aside', 'word_or_number', 'check_jobs']
 
-# %% ../../nbs/cli/common.ipynb #036c1b9a
+# %% ../../nbs/cli/common.ipynb #67c1f41c
 import functools
 import inspect
 import json
@@ -17,11 +17,11 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
 import typer
 from typer import Option
@@ -303,7 +303,15 @@ def _warn_of_unusable(X: DataFrame, columns: DataFrame) -> None:
             )
     warn_of_columns(faults)
 
-# %% ../../nbs/cli/common.ipynb #d8262cb0
+# %% ../../nbs/cli/common.ipynb #df13f67f
+class Loaded(NamedTuple):
+    """A file's table, indexed by position among its data rows."""
+
+    X: DataFrame
+    y: Series
+    whole: DataFrame  # with the rows that have no label, and the identifiers that were ignored
+
+
 def load_xy(
     file: Path,
     target: str,
@@ -313,15 +321,24 @@ def load_xy(
     quiet: bool = False,
     verbose: bool = True,
     aside: Iterable[str | None] = (),
-) -> tuple[DataFrame, Series]:
-    """The columns and the label in `file`, indexed by position among the file's data rows."""
-    from pcfs_nb.data._layout import find_column
+    blanks_count: bool = False,
+    with_ids: bool = False,
+) -> Loaded:
+    """If `blanks_count`, rows without a label are expected. `with_ids` reads ignored ids too."""
+    from pcfs_nb.data._columns import may_name_rows
+    from pcfs_nb.data._layout import find_column, find_columns
     from pcfs_nb.data.reading import describe_columns, read_table, split_target
 
-    table = read_table(file, ignore=ignore or (), **reading.options)
+    ids = [name for name in ignore or () if with_ids and may_name_rows(name) and name != target]
+    reading = replace(reading, categorical=[*(reading.categorical or ()), *ids])
+    whole = read_table(
+        file, ignore=[name for name in ignore or () if name not in ids], **reading.options
+    )
+    table = whole.drop(columns=find_columns(ids, whole.columns))
     if target not in table and ignore and target in ",".join(ignore).split(","):
         raise InputError(f"{target!r} is the target. Take it out of --ignore.")
-    X, y = split_target(table, target)
+    is_labelled = table[find_column(target, table.columns)].notna()
+    X, y = split_target(table[is_labelled] if blanks_count and is_labelled.any() else table, target)
     roles = [find_column(name, table.columns) for name in aside if name]
     described = columns = describe_columns(X.drop(columns=roles, errors="ignore"))
     if not quiet:
@@ -333,7 +350,7 @@ def load_xy(
             columns = columns[(columns["note"] != "") | (columns["missing"] > 0)]
         say(f"\n{format_table(columns.head(_COLUMNS_LISTED))}\n" if len(columns) else "")
     _warn_of_unusable(X, described)
-    return X, y
+    return Loaded(X, y, whole)
 
 
 _COLUMNS_LISTED = 60

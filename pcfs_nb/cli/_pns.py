@@ -81,7 +81,7 @@ def _rank_columns(
     }
     return _Answer(selector, table, "\n\n".join(blocks), fields, selector.get_params(deep=False))
 
-# %% ../../nbs/cli/pns.ipynb #d8e5eb9e
+# %% ../../nbs/cli/pns.ipynb #87d4a68b
 def _wrapped(text: str) -> str:
     from pcfs_nb.reporting._text import printable
 
@@ -156,15 +156,23 @@ def _load(
 
     if target is None:
         X = read_table(file, ignore=options["ignore"] or (), **options["reading"].options)
-        y = pd.Series()
+        if knowing.blanks_count:
+            raise InputError("--blank-labels needs the label. Add --target.")
+        loaded = common.Loaded(X, pd.Series(), X)
     else:
-        X, y = common.load_xy(file, target, aside=roles.values(), verbose=False, **options)
-    X, known = common.set_aside(X, y, **roles)
-    aside = [*(options["ignore"] or ()), roles["groups"]]
-    X, known["population"] = load_population(
-        knowing, X, y, options["reading"], roles["sample_weight"], aside
+        loaded = common.load_xy(
+            file,
+            target,
+            aside=roles.values(),
+            verbose=False,
+            blanks_count=knowing.blanks_count,
+            **options,
+        )
+    X, known = common.set_aside(loaded.X, loaded.y, **roles)
+    X, population = load_population(
+        knowing, loaded._replace(X=X), known, options["reading"], options["ignore"]
     )
-    return X, _whole(y), known
+    return X, _whole(loaded.y), known | {"population": population}
 
 # %% ../../nbs/cli/pns.ipynb #3f41940b
 @dataclass(frozen=True)

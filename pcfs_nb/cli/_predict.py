@@ -165,7 +165,7 @@ def predict(
     else:
         write_text(table, sys.stdout, ",")
 
-# %% ../../nbs/cli/predict.ipynb #6b89b070
+# %% ../../nbs/cli/predict.ipynb #ec190103
 @common.grouped_flags
 def compare(
     file: common.File,
@@ -197,7 +197,7 @@ def compare(
             "quiet": quiet,
             "verbose": False,
         }
-        X, y, known = load_inputs(file, target, design, knowing, **options)
+        (X, y, _), known = load_inputs(file, target, design, knowing, **options)
         scores = comparison.compare(
             X,
             y,

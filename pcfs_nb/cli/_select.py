@@ -114,6 +114,23 @@ def _selector(
     given = {name: value for name, value in settings.items() if value is not None}
     return PCFS.paper(paper, **given) if paper else PCFS(**given)
 
+# %% ../../nbs/cli/select.ipynb #ec6c831f
+def _groups(by: list[str], X: "pd.DataFrame", known: dict[str, Any]) -> Any:
+    """What `population_mean` takes as `by`."""
+    from pcfs_nb.data._conditions import read_groups
+
+    if not by:
+        return None
+    roles = {column.name: column for role, column in known.items() if role != "population"}
+    names, _, positions = read_groups(by, table := X.assign(**roles))
+    if max(positions) < X.shape[1]:
+        return by
+    if list(names) != list(table.columns[positions]):
+        raise InputError(
+            "A condition in --by names a column that describes the rows. Give its name alone."
+        )
+    return table.iloc[:, positions]
+
 # %% ../../nbs/cli/select.ipynb #8973c641
 def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str, Any]:
     result = selector._fitted()
@@ -150,9 +167,28 @@ def _result(selector: "PCFS", table: "pd.DataFrame", y: "pd.Series") -> dict[str
         "settings": selector.get_params(deep=False),
     }
 
-# %% ../../nbs/cli/select.ipynb #ca7072f4
+# %% ../../nbs/cli/select.ipynb #e651ffcc
+def _identifiers(
+    selector: "PCFS", whole: "pd.DataFrame", X: "pd.DataFrame", known: dict[str, Any]
+) -> "pd.DataFrame":
+    from pcfs_nb.data._columns import may_name_rows
+
+    kinds, subjects = selector.summary()["kind"], getattr(known.get("groups"), "name", None)
+    names = [
+        name
+        for name in whole
+        if (kinds[name] == "identifier" if name in X else may_name_rows(name) or name == subjects)
+    ]
+    return whole.loc[X.index, names]
+
+
 def _save_rows(
-    selector: "PCFS", X: "pd.DataFrame", y: "pd.Series", reduced: Path | None, weights: Path | None
+    selector: "PCFS",
+    X: "pd.DataFrame",
+    y: "pd.Series",
+    ids: "pd.DataFrame",
+    reduced: Path | None,
+    weights: Path | None,
 ) -> None:
     import pandas as pd
 
@@ -161,7 +197,9 @@ def _save_rows(
     if reduced:  # Whole numbers with gaps were floats, and are written as whole numbers again.
         write_table(X.loc[:, selector.get_support()].join(y).convert_dtypes(), reduced)
     if weights:
-        write_table(pd.DataFrame({"row": X.index + 1, "weight": selector.sample_weight_}), weights)
+        table = pd.DataFrame({"row": X.index + 1, "weight": selector.sample_weight_}, X.index)
+        ids = ids.rename(columns={name: f"{name} (in the file)" for name in table})
+        write_table(table.join(ids.convert_dtypes()), weights)
 
 
 def _save_model(
@@ -272,7 +310,7 @@ class _Extras:
                 "--compare adds scores to a report. Add --report, or run pcfs compare."
             )
 
-# %% ../../nbs/cli/select.ipynb #2182ebb9
+# %% ../../nbs/cli/select.ipynb #f61bd697
 @common.grouped_flags
 def select(
     file: common.File,
@@ -286,6 +324,10 @@ def select(
     reference: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=LEVEL", help="The level, or class, to compare with. Repeatable."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN|CONDITION", help="Give the label's mean in each group. Repeatable."),
     ] = None,
     ignore: common.Ignore = None,
     as_json: common.AsJson = False,
@@ -321,7 +363,7 @@ def select(
         "random_state": seed,
     }
     with common.noting_warnings() as noted:
-        X, y, known = load_inputs(
+        (X, y, whole), known = load_inputs(
             file,
             target,
             design,
@@ -330,7 +372,9 @@ def select(
             ignore=ignore,
             quiet=quiet,
             verbose=verbose,
+            with_ids=bool(extras.weights),
         )
+        groups = _groups(by or [], X, known)
         selector = _selector(X, **given, **references(reference or [], X, y), **run)
         study = selector._study(X, y, **known)
         for warning in selector._keep(study):
@@ -346,12 +390,19 @@ def select(
         }
         resampled = stability_selection(selector, X, y, n_resamples=stability, **options, **known)
         table = table.join(resampled.drop(columns="effect"))
-    result = _result(selector, table, y) | {"warnings": noted}
-    fit = FitView(
-        selector, printable(y.name), y.attrs.get("spelled", {}).get(y.name), stability=resampled
-    )
+    means = selector.population_mean(by=groups) if by else None
+    result = _result(selector, table, y) | {"group_means": means, "warnings": noted}
+    words = y.attrs.get("spelled", {}).get(y.name)
+    fit = FitView(selector, printable(y.name), words, stability=resampled, group_means=means)
     common.emit(result, table, text=describe(fit, verbose=verbose), as_json=as_json, out=out)
-    _save_rows(selector, X, y, extras.reduced, extras.weights)
+    _save_rows(
+        selector,
+        X,
+        y,
+        _identifiers(selector, whole.drop(columns=y.name), X, known),
+        extras.reduced,
+        extras.weights,
+    )
     if extras.save:
         exposure = getattr(known.get("exposure"), "name", None)
         said = _save_model(study, y, extras.save, exposure, kept_only=extras.kept_only, seed=seed)
@@ -369,5 +420,5 @@ def select(
         about: dict[str, Any] = {
             k: known.get(k) for k in ("sample_weight", "counts", "exposure", "population")
         }
-        about |= {"title": title, "notes": X.attrs["notes"], "warnings": noted}
+        about |= {"title": title, "notes": X.attrs["notes"], "warnings": noted, "by": groups}
         write_report(selector, report, X=X, y=y, scores=scores, stability=resampled, **about)

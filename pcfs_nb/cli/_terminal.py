@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['describe']
 
-# %% ../../nbs/cli/terminal.ipynb #a975cf00
+# %% ../../nbs/cli/terminal.ipynb #89bb1061
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -13,9 +13,9 @@ import pandas as pd
 
 from ._common import format_table
 from ..reporting._answer import FitView, first_screen, headline
-from ..reporting._text import coefficient_text, listed, printable
+from ..reporting._text import coefficient_text, group_table, listed, printable
 
-# %% ../../nbs/cli/terminal.ipynb #43cf0a9b
+# %% ../../nbs/cli/terminal.ipynb #1f82576b
 _WIDTH, _SHOWN, _LISTED = 100, 8, 60
 
 
@@ -38,6 +38,14 @@ def _headline(fit: FitView) -> str:
     }
     rest = fit.kept.index.difference(top["column"], sort=False)
     return format_table(pd.DataFrame(table)) + f"\nAlso kept: {listed(rest, 6)}." * bool(len(rest))
+
+
+def _groups(fit: FitView) -> Iterator[str]:
+    if (means := fit.group_means) is not None:
+        table = group_table(means, fit.label, fit.words)
+        more = f"\nAnd {len(table) - _LISTED:,} more; --json has them all." * (len(table) > _LISTED)
+        yield format_table(table.head(_LISTED)) + more
+        yield _wrapped(means["assumption"].unique())
 
 
 def _details(fit: FitView) -> Iterator[str]:
@@ -78,6 +86,7 @@ def describe(fit: FitView, *, verbose: bool) -> str:
     holds, doubtful, checked, further = first_screen(fit)
     kept = f"{fit.tally} for {fit.outcome}{fit.split}."
     blocks = [kept, _headline(fit), _wrapped(holds), _wrapped([*doubtful, *checked])]
+    blocks[3:3] = _groups(fit)
     blocks += _details(fit) if verbose else ()
     more = "" if verbose else " --verbose shows every term and every dropped column."
     return "\n\n".join(filter(None, [*blocks, _wrapped([f"Next: {further[0]}{more}"])]))

@@ -17,12 +17,12 @@ def some(names: Iterable[object], limit: int = 10) -> str:
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
 
-# %% ../../nbs/core/words.ipynb #1b1f65da
+# %% ../../nbs/core/words.ipynb #f0353e27
 AT_SHELL = ContextVar("at_shell", default=False)
 _LISTS = "skip_rows", "missing", "categorical", "ignore"
 _ALIKE = "separator decimal encoding sheet header_row task penalty threshold fdr min_features "
 _ALIKE += "max_features always_keep memory_budget label_mean selected_on adjust_for outcome event "
-_ALIKE += "min_size kept_only population device balancing exposure"
+_ALIKE += "min_size kept_only population device balancing exposure ignorable"
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in (*_LISTS, *_ALIKE.split())}
 _FLAGS |= {
     "groups": "--group-column",

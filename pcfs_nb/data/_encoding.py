@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Cells', 'split_columns', 'Recipe', 'read_numbers', 'stack', 'Encoder']
 
-# %% ../../nbs/data/encoding.ipynb #15ea6b8a
+# %% ../../nbs/data/encoding.ipynb #d9fb05f7
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ def split_columns(X: Any, positions: Iterable[int]) -> Iterator[tuple[Any, Cells
             numbers = as_numbers(column)
             yield name, Cells(column if numbers is None else numbers)
 
-# %% ../../nbs/data/encoding.ipynb #aa26f8dd
+# %% ../../nbs/data/encoding.ipynb #b82bc1f5
 @dataclass(frozen=True)
 class Recipe:
     """How one column becomes terms."""
@@ -113,6 +113,13 @@ class Recipe:
             pairs = zip(self.averages, terms, strict=True)
             return [np.where(unknown, np.float32(average), term) for average, term in pairs]
         return terms
+
+    def untamed(self) -> "Recipe":
+        """The recipe that takes wild values as it takes the others."""
+        if not self.wild:
+            return self
+        averages = self.averages[:1] + self.averages[1 + len(self.wild) :]
+        return replace(self, wild=(), usual=None, averages=averages)
 
     def tally(self, values: Any) -> np.ndarray:
         """How many of the cells that `read` gave fall into each cell of `usual`."""

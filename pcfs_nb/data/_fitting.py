@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['count_terms', 'Column', 'Encoded', 'encode_table', 'suspect_values', 'column_doubts']
 
-# %% ../../nbs/data/fitting.ipynb #86af47e5
+# %% ../../nbs/data/fitting.ipynb #97aa02b7
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from pcfs_nb.data._columns import (
     counts_rows,
     is_id_name,
     number_kind,
+    replicate_weights,
 )
 from ._drift import Usual, blurred
 from ._encoding import Cells, Encoder, Recipe, read_numbers, split_columns, stack
@@ -316,12 +317,16 @@ def _sorts_the_label(values: Any, labels: np.ndarray) -> bool:
         return False
     return int(np.count_nonzero(np.diff(labels[values.argsort()]))) < len(np.unique(labels))
 
-# %% ../../nbs/data/fitting.ipynb #9f03c235
+# %% ../../nbs/data/fitting.ipynb #125c0182
+_REPLICATE = "it is one of a survey's replicate weights"
+
+
 def encode_table(
     X: Any,
     *,
     first: tuple[int, ...] = (),
     weights: np.ndarray | None = None,
+    survey: np.ndarray | None = None,
     counts: np.ndarray | None = None,
     subjects: np.ndarray | None = None,
     labels: np.ndarray | None = None,
@@ -333,10 +338,15 @@ def encode_table(
     Among duplicates, a column at a position in `first` is preferred to an earlier one. A column
     that numbers the rows class by class of `labels` is an id, whatever its name. `references` has
     some columns' reference levels, by position. With `tame`, wild values get terms of their own.
+    The `survey` weights are what replicate weights are known by.
     """
     n, found = X.shape[0], []
     known = _Known(None if weights is None else weights / weights.sum(), counts, subjects)
+    replicates = replicate_weights(X, survey) if isinstance(X, pd.DataFrame) else set()
     for j, (name, cells) in enumerate(split_columns(X, range(X.shape[1]))):
+        if j in replicates:
+            found.append((Recipe(name, "replicate weight", _REPLICATE), []))
+            continue
         if references and j in references:
             cells = _with_reference(name, cells, n, references[j])
         recipe, terms = _learn(name, cells, n, known, tame)
@@ -378,7 +388,7 @@ def encode_table(
         twins,
     )
 
-# %% ../../nbs/data/fitting.ipynb #3a7aff0d
+# %% ../../nbs/data/fitting.ipynb #2a0e9f9c
 def suspect_values(recipes: Iterable[Recipe]) -> str:
     """The likely codes and errors in these columns, in words; empty if there are none."""
     found = [
@@ -396,6 +406,12 @@ def column_doubts(recipes: Sequence[Recipe]) -> Iterator[str]:
         yield (
             f"{wild} They were given terms of their own, so they hide no effect. If they are "
             "codes, make them NaN (--missing)."
+        )
+    if replicates := [repr(recipe.name) for recipe in recipes if recipe.note == _REPLICATE]:
+        yield (
+            f"Replicate weights were set aside: {some(replicates, 3)}. The intervals do not use "
+            "them, so give the survey's clusters as groups (--group-column) if it has any. If they "
+            "are measurements, rename them so that they do not end in a number."
         )
     if aside := [
         f"{r.name!r} ({r.note})" for r in recipes if r.set_aside and not is_id_name(r.name)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MIN_ROWS', 'TRUTHS', 'spell', 'spelled', 'form_of', 'folded', 'gist', 'respelled', 'level_positions',
-           'usual_spellings']
+           'usual_spellings', 'level_codes']
 
 # %% ../../nbs/data/levels.ipynb #26211244
 import re
@@ -92,7 +92,7 @@ def level_positions(values: Any, levels: tuple[str, ...], name: Any = None) -> n
     """Each cell's position among the levels, or −1."""
     return pd.Index(levels).get_indexer(respelled(values, levels, name))
 
-# %% ../../nbs/data/levels.ipynb #dc7036c0
+# %% ../../nbs/data/levels.ipynb #5995fb81
 def usual_spellings(counts: pd.Series) -> dict[str, str]:
     """For each spelling that is a variant of a commoner one, that one."""
     first, variants = dict[str, str](), {}
@@ -101,3 +101,16 @@ def usual_spellings(counts: pd.Series) -> dict[str, str]:
         if usual != text and (len(key) > 2 or count < MIN_ROWS <= counts[usual]):
             variants[text] = usual
     return variants
+
+
+def level_codes(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's level, or −1 if it is missing; and the levels, each in its usual spelling."""
+    codes, values = pd.factorize(column, sort=column.dtype != object)
+    texts = pd.Series(list(map(spell, values)), dtype=object)
+    counts = pd.Series(np.bincount(codes + 1, minlength=len(values) + 1)[1:]).groupby(texts).sum()
+    variants = usual_spellings(counts)
+    usual = texts.map(lambda text: variants.get(text, text))
+    firsts = texts.index[(usual == texts) & ~texts.duplicated()]
+    if column.dtype == object:
+        firsts = texts[firsts].sort_values().index
+    return np.append(pd.Index(texts[firsts]).get_indexer(usual), -1)[codes], list(values[firsts])

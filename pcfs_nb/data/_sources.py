@@ -105,9 +105,9 @@ def open_bytes(source: Source) -> Iterator[IO[bytes]]:
         check_size(os.fstat(stream.fileno()).st_size)
         yield _unpacked(stream if stream.seekable() else _drain(stream))
 
-# %% ../../nbs/data/sources.ipynb #d38799a2
+# %% ../../nbs/data/sources.ipynb #700c1c58
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]
-_ENCODINGS += [f"cp{number}" for number in (874, 932, 949, 950, *range(1250, 1259))]
+_ENCODINGS += [f"cp{number}" for number in (932, 949, 950, *range(1250, 1257))]
 _EXAMINED = 2**26  # bytes that are looked at before the file is parsed
 _NOT_READ = {
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": "a Stata file",

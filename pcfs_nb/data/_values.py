@@ -129,11 +129,12 @@ def _plain_numbers(cells: pa.Array, marks: str) -> dict[str, NDArray[np.float64]
             return dict.fromkeys(marks, whole.cast(pa.float64()).to_numpy(zero_copy_only=False))
     return {}
 
-# %% ../../nbs/data/values.ipynb #96c2ea61
+# %% ../../nbs/data/values.ipynb #dbae8785
 _CODE = r"^(0\d{2,}|\d{16,})$"
+_TICKS = "a cell such as '1,3' is a list of answers (--decimal , differs)"
 
 
-def _are_ticks(column: _Column) -> bool:
+def _are_ticks(column: _Column, *, beside_points: bool = False) -> bool:
     if not pc.all(
         pc.match_substring_regex(column.cells, r"^[1-9]\d?(, ?[1-9]\d?)*$|^\D*$")
     ).as_py():
@@ -143,7 +144,8 @@ def _are_ticks(column: _Column) -> bool:
     several, alone = [each for each in lists if len(each) > 1], {x[0] for x in lists if len(x) == 1}
     parts = {part for each in several for part in each}
     rising = all(each == sorted(set(each)) for each in several)
-    return rising and len(several) > 2 and len(parts & alone) >= 0.75 * len(parts)
+    is_typical = len(several) > 2 and len(parts & alone) >= 0.75 * len(parts)
+    return rising and (is_typical or (beside_points and bool(several)))
 
 
 def _find_numbers(column: _Column, marks: str, *, known: bool = False) -> None:
@@ -161,8 +163,8 @@ def _find_numbers(column: _Column, marks: str, *, known: bool = False) -> None:
             _doubt(column, resemble_numbers(column.cells) & ~codes, refuse=False)
         if codes.any() or not pc.any(pc.match_substring_regex(written, "[0-9０-９]")).as_py():
             return
-        if marks != "," and _are_ticks(column):
-            column.notes.append("a cell such as '1,3' is a list of answers (--decimal , differs)")
+        if marks != "," and _are_ticks(column, beside_points=marks == "."):
+            column.notes.append(_TICKS)
             return
     cells, unit = without_unit(written.fill_null(""))
     readings = {mark: parse_numbers(cells, mark) for mark in marks}
@@ -284,7 +286,7 @@ def _as_text(column: _Column, *, as_written: bool = False) -> pd.Series:
             )
     return pd.Series(np.where(column.present, levels, None)[column.codes])
 
-# %% ../../nbs/data/values.ipynb #afa77d2f
+# %% ../../nbs/data/values.ipynb #c895f3ca
 def read_values(
     cells: Mapping[str, pa.Array | pd.Series],
     rows: Sequence[int],
@@ -300,6 +302,11 @@ def read_values(
     for column in columns:
         if column.name not in categorical:
             _find_numbers(column, decimal or ".,", known=column.name in numeric)
+    if any(list(column.numbers) == ["."] for column in columns):
+        for column in columns:
+            is_open = list(column.numbers) == [","] and column.name not in numeric
+            if is_open and _are_ticks(column, beside_points=True):
+                column.numbers, column.notes = {}, [_TICKS]
     known = {next(iter(column.numbers)) for column in columns if len(column.numbers) == 1}
     in_use = {mark for each in columns if each.numbers for mark in each.spelled(each.doubted)}
 

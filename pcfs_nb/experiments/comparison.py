@@ -91,7 +91,7 @@ def _score(
         )
     )
 
-# %% ../../nbs/experiments/comparison.ipynb #7a45562c
+# %% ../../nbs/experiments/comparison.ipynb #dd46e14c
 _MAX_FITS = 20  # More environments are held out several at a time.
 
 
@@ -151,9 +151,9 @@ class _Split:
 
 
 def _restoring_weights(table: Any, rows: Rows, population: Any) -> np.ndarray | None:
-    """Weights that make the held-out rows stand for the population, if it corrects anything."""
+    """Weights that make the held-out rows stand for the population, if the evidence allows."""
     selection = select_alone(take_rows(table, rows.used), rows, population)[0]
-    return selection.weights if selection.corrects else None
+    return selection.weights if selection.corrects or selection.mean.source else None
 
 
 def _places(
@@ -196,7 +196,7 @@ def _tabulated(fits: list[dict[Any, float]], names: Any) -> pd.DataFrame:
     }
     return pd.concat([pd.DataFrame(overall), scores], axis=1)
 
-# %% ../../nbs/experiments/comparison.ipynb #942129d2
+# %% ../../nbs/experiments/comparison.ipynb #0ffc8cf8
 def compare(
     X: Any,
     y: Any,
@@ -224,7 +224,7 @@ def compare(
     ----------
     X, y, sample_weight, groups, strata, counts, exposure, population
         As for `PCFS.fit`. Only our predictor is fitted with the population. If that corrects
-        anything, every method is scored on held-out rows that are weighted to stand for it. Those
+        anything or identifies the mean, every method is scored on held-out rows that are weighted to stand for it. Those
         scores take the correction to be right.
     environments : array of shape (n_rows,), optional
         Each row's site, year or experiment. Each is held out in turn, and our predictor is told

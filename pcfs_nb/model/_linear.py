@@ -21,7 +21,7 @@ from ..core._files import PathLike, atomic_path
 from ..core.errors import InputError
 from ..data._encoding import Encoder, Recipe
 
-# %% ../../nbs/model/linear.ipynb #70e123bc
+# %% ../../nbs/model/linear.ipynb #b0fdc4d3
 class Predicts(Protocol):
     def predict(self, scores: np.ndarray) -> np.ndarray: ...
 
@@ -29,12 +29,16 @@ class Predicts(Protocol):
 class Link(NamedTuple):
     """A label that is a number is `centre` + `unit` × its mean. Grades have `thresholds`."""
 
-    name: str  # "identity", "log", "logit" or "classes"
+    name: str  # "identity", "log", "logit", "softplus" or "classes"
     centre: float = 0.0
     unit: float = 1.0
     thresholds: tuple[float, ...] = ()
+    softness: float = 0.0  # of a softplus, which is applied last
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
+        if self.name == "softplus":
+            amounts = self.centre + self.unit * scores[:, 0]
+            return self.softness * np.logaddexp(0, amounts / self.softness)
         if self.name != "classes":
             means: dict[str, Any] = {
                 "identity": np.array,
@@ -157,15 +161,19 @@ class LinearModel:
         other = self.fallback and replace(self.fallback, intercept=self.fallback.intercept + level)
         return replace(self, intercept=self.intercept + level, fallback=other)
 
-# %% ../../nbs/model/linear.ipynb #54e8d0ff
-_FORMAT, _FORMAT_VERSION = "pcfs model", 3
+# %% ../../nbs/model/linear.ipynb #8fe4eec7
+_FORMAT, _FORMAT_VERSION = "pcfs model", 4
 
 
 def _link(model: LinearModel) -> Link:
+    from pcfs_nb.model.families import _Floored  # which loads scipy, as prediction need not
+
     if isinstance(model.family, Link):
         return model.family
     if model.classes is not None:
         return Link("classes", thresholds=tuple(getattr(model.family, "thresholds", ())))
+    if isinstance(family := model.family, _Floored):
+        return Link("softplus", family.centre, family.unit, softness=family.softness)
     scores = np.linspace(-3, 3, 13)[:, None]
     predicted, centre = model.family.predict(scores), getattr(model.family, "centre", 0.0)
     for name in ("identity", "log", "logit"):

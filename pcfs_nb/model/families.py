@@ -303,6 +303,46 @@ class Poisson(Family):
     def decode(self, mean: np.ndarray) -> np.ndarray:
         return self.scale * mean[:, 0]
 
+# %% ../../nbs/model/families.ipynb #4d2c68e2
+@dataclass(frozen=True)
+class _Floored(Family):
+    """It encodes the label as `Gaussian` does. `softness` is in the label's own units."""
+
+    centre: float = 0.0
+    unit: float = 1.0
+    softness: float = 1.0
+
+    def _in_softness(self, encoded: np.ndarray) -> np.ndarray:
+        return (self.centre + self.unit * encoded) / self.softness
+
+    def loss(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        u = self._in_softness(scores[:, 0])
+        dilogarithm = special.spence(1 + np.exp(-np.abs(u)))
+        integral = np.where(u > 0, u**2 / 2 + np.pi**2 / 6 + dilogarithm, -dilogarithm)
+        label = self._in_softness(y)
+        return (integral - label * u + label**2 / 2) * (self.softness / self.unit) ** 2
+
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        return self.encode(self.softness * _softplus(self._in_softness(scores)))
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return -np.expm1(-self._in_softness(mean).clip(1e-12))
+
+    def link(self, mean: np.ndarray) -> np.ndarray:
+        u = self._in_softness(mean).clip(_LEAST_MEAN)
+        return self.encode(self.softness * (u + np.log(-np.expm1(-u))))
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return super().encode((y - self.centre) / self.unit)
+
+    def decode(self, mean: np.ndarray) -> np.ndarray:
+        return self.centre + self.unit * mean[:, 0]
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return self.softness * _softplus(
+            self._in_softness(scores[:, 0])
+        )  # with no rounding below 0
+
 # %% ../../nbs/model/families.ipynb #9f896345
 @dataclass(frozen=True)
 class Ordinal(Family):

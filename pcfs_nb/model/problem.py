@@ -233,13 +233,14 @@ def _subject_totals(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     members = sparse.csr_array((np.ones(len(subjects)), (subjects, np.arange(len(subjects)))))
     return (members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
-# %% ../../nbs/model/problem.ipynb #29726f18
+# %% ../../nbs/model/problem.ipynb #bbfaf38f
 def _encode_rows(table: Any, rows: Rows, **options: Any) -> Encoded:
     """`table` has the rows that count."""
     return encode_table(
         table,
         labels=None if rows.classes is None else rows.y,
         weights=rows.weights,
+        survey=rows.survey,
         counts=rows.counts,
         subjects=rows.subjects,
         **options,

@@ -21,7 +21,7 @@ from ..data._tables import take_rows
 from ..model._effects import LEVEL, tested_effects
 from ..model._rows import read_rows
 
-# %% ../../nbs/pns/population.ipynb #93d8f54e
+# %% ../../nbs/pns/population.ipynb #12d623aa
 _DRAWS = 12  # The limits use Student's t, which allows for so few.
 
 
@@ -66,7 +66,7 @@ def corrected_p_values(selection: SelectionModel | None) -> dict[int, float]:
     problem = corrected(
         selection.sample_model.sample.whole,
         [found := population_findings(selection)],
-        nuisance=False,
+        nuisance=True,
     )
     count = len(problem.columns)
     p_values = tested_effects(problem, LEVEL / count).p_values() * count

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pns_model']
 
-# %% ../../nbs/pns/model.ipynb #6d7c6e5d
+# %% ../../nbs/pns/model.ipynb #0e3f0925
 import operator
 import re
 import warnings
@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from ..bias._evidence import as_population, read_given_rows
+from ..bias._rows import Census, as_population, read_given_rows
 from ..core._devices import RandomState, numpy_rng
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
@@ -193,7 +193,7 @@ def _measure(
     shares = {"rate_with": present, "rate_without": absent, "prevented": absent & ~present}
     return row | {name: float(weights @ each / weights.sum()) for name, each in shares.items()}
 
-# %% ../../nbs/pns/model.ipynb #8ff2cb20
+# %% ../../nbs/pns/model.ipynb #23dcc8ce
 def _stated(conditions: Any, table: Any, counted: np.ndarray) -> list[list[Condition]]:
     one = isinstance(conditions, str) or not isinstance(conditions, Iterable)
     sets = [
@@ -230,7 +230,11 @@ def _weighed(
         )
     if (known := as_population(population)).rows is None:
         raise InputError("Facts about a population need the sample's labels. Give y too.")
-    others = read_given_rows(replace(known, labels=None), table, read_rows([0, 1], 2))
+    others = read_given_rows(
+        replace(known, labels=None, exposure=None), table, read_rows([0, 1], 2)
+    )
+    if isinstance(others, Census):
+        raise InputError("Cells that lack some columns need the sample's labels. Give y too.")
     note = "The model was asked about the population's own rows."
     return others.table, Restored(others.weights, note=note), np.arange(len(others.weights))
 

@@ -30,7 +30,7 @@ from pcfs_nb.reporting._text import (
 from ..selection._result import Result
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/reporting/answer.ipynb #456cb28d
+# %% ../../nbs/reporting/answer.ipynb #17ec835e
 @dataclass(frozen=True)
 class FitView:
     selector: PCFS
@@ -39,6 +39,7 @@ class FitView:
     profile: Profile | None = None
     stability: pd.DataFrame | None = None
     scores: pd.DataFrame | str | None = None
+    group_means: pd.DataFrame | None = None
 
     @property
     def result(self) -> Result:

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['printable', 'plot_label', 'cell_text', 'percent', 'counted', 'listed', 'with_interval', 'coefficient_text',
-           'two_values', 'spelled_out', 'write_text', 'write_table', 'mean_text', 'class_text', 'mean_sentences']
+           'two_values', 'spelled_out', 'write_text', 'write_table', 'mean_text', 'class_text', 'mean_sentences',
+           'group_table']
 
 # %% ../../nbs/reporting/text.ipynb #b5313a43
 import math
@@ -161,7 +162,7 @@ def write_table(
         else:
             write_text(table, draft, "\t" if suffix == ".tsv" else ",")
 
-# %% ../../nbs/reporting/text.ipynb #419bde17
+# %% ../../nbs/reporting/text.ipynb #6847756f
 def mean_text(means: pd.DataFrame) -> pd.DataFrame:
     """The numbers of `population_mean()` as text, to the digits that their intervals bear."""
     numbers = means[["estimate", "lower", "upper", "sample"]]
@@ -185,15 +186,42 @@ def mean_sentences(means: pd.DataFrame, label: str, words: list[str] | None) -> 
             else f"The share with {label} = {class_text(value, words)}"
         )
         start = f"{what} is {first['sample']} in the sample"
-        if not part["identified"].all():
-            low, high = shown["estimate"][[part["estimate"].idxmin(), part["estimate"].idxmax()]]
+        low, high = shown["estimate"][[part["estimate"].idxmin(), part["estimate"].idxmax()]]
+        interval = f"95% interval {first['lower']} to {first['upper']}"
+        if not part["identified"].any():
             yield (
                 f"{start}. In the population it is not known: {first['estimate']} if the label had "
                 f"no say in who was sampled, and {low} to {high} if it changed the odds "
                 "up to fourfold."
             )
+        elif len(part) > 1:
+            yield (
+                f"{start}, and {first['estimate']} in the population ({interval}) if, as stated, the "
+                f"label had no say in who was sampled. If it changed the odds up to fourfold, it is "
+                f"{low} to {high}."
+            )
         elif first["lower"] == first["upper"]:
             yield f"{start}, and {first['estimate']} in the population, as stated."
         else:
-            interval = f"95% interval {first['lower']} to {first['upper']}"
             yield f"{start}, and {first['estimate']} in the population ({interval})."
+
+
+def group_table(means: pd.DataFrame, label: str, words: list[str] | None) -> pd.DataFrame:
+    """`population_mean(by=...)` as text: the group, any class, both means, and the rows."""
+    first = "class" if "class" in means else "estimate"
+    names, shown = means.iloc[:, : list(means).index(first)], mean_text(means)
+    cells = names.astype(object).map(
+        lambda value: "(missing)" if pd.isna(value) else printable(spell(value))
+    )
+    columns = {printable(", ".join(names.columns)): cells.agg(", ".join, axis=1)}
+    if "class" in means:
+        columns[f"{label} ="] = [class_text(value, words) for value in means["class"]]
+    interval = " (" + shown["lower"] + " to " + shown["upper"] + ")"
+    is_known = "population" if means["identified"].all() else "estimate"
+    figures = {
+        "in the sample": shown["sample"].mask(means["n_rows"] == 0, ""),
+        f"{is_known} (95% interval)": shown["estimate"]
+        + interval.mask(means["standard_error"] == 0, ""),
+        "rows": means["n_rows"].map("{:,}".format),
+    }
+    return pd.concat([pd.DataFrame(columns), pd.DataFrame(figures)], axis=1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../../nbs/reporting/report.ipynb #bf57e6a6
+# %% ../../nbs/reporting/report.ipynb #53a43b2c
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,12 @@ from ..data._levels import spell
 from . import plots
 from ._answer import FitView, drawn, first_screen, headline, held_out, readable
 from ._page import Block, write_page
-from ._population import before_and_after, sample_and_population, unseen_selection
+from pcfs_nb.reporting._population import (
+    before_and_after,
+    means_by_group,
+    sample_and_population,
+    unseen_selection,
+)
 from pcfs_nb.reporting._profile import (
     data_blocks,
     read_profile,
@@ -336,7 +341,7 @@ def _check_inputs(fit: FitView, population: Any) -> None:
             "the same ones as to fit."
         )
 
-# %% ../../nbs/reporting/report.ipynb #f2d4613b
+# %% ../../nbs/reporting/report.ipynb #64afceda
 def write_report(
     selector: PCFS,
     path: PathLike,
@@ -347,6 +352,7 @@ def write_report(
     counts: Any = None,
     exposure: Any = None,
     population: Any = None,
+    by: Any = None,
     scores: pd.DataFrame | str | None = None,
     stability: pd.DataFrame | None = None,
     title: str = "Feature selection with PCFS",
@@ -364,6 +370,8 @@ def write_report(
     X, y, sample_weight, counts, exposure, population : optional
         As they were given to `fit`. With them the page has the base rate, the missing shares,
         the suspect values and the sample against the population.
+    by : optional
+        Groups whose means the page plots, as for `PCFS.population_mean`.
     scores : DataFrame or str, optional
         The result of `compare(..., selector=selector)` on the same table, or why there is none.
     stability : DataFrame, optional
@@ -384,7 +392,8 @@ def write_report(
     about = {"task": selector.task_, "counts": counts, "exposure": exposure}
     profile = read_profile(X, y, sample_weight, leaks=selector.leaks_, **about)
     names = (profile.label, profile.words) if profile else ("the label", None)
-    _check_inputs(fit := FitView(selector, *names, profile, stability, scores), population)
+    means = None if by is None else selector.population_mean(by=by)
+    _check_inputs(fit := FitView(selector, *names, profile, stability, scores, means), population)
     # A fit from before leaks were sought has no guarantee either.
     leaks = selector.leaks_ if selector.guarantee_ else None
     curves = list(_curves(fit))
@@ -392,6 +401,7 @@ def write_report(
     shown = {
         "Effects": _effects(fit) if len(fit.terms) > len(top) or top.empty else [],
         "Curves": curves[:3],
+        "Group by group": list(means_by_group(fit)),
         "The sample against the population": list(sample_and_population(fit, population)),
     }
     folded = {

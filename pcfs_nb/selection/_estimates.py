@@ -6,8 +6,9 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #ac3afca0
+# %% ../../nbs/selection/estimates.ipynb #47965101
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..bias._checks import corrected
 from ..bias._sensitivity import sensitivity_table
 from ..bias.findings import Findings
 from ..core._matrix import side_by_side
-from ..data._encoding import Recipe
+from ..data._encoding import Encoder, Recipe
 from ..data._shapes import Shape
 from pcfs_nb.model._coefficients import (
     coefficient_table,
@@ -113,20 +114,34 @@ def refit(inputs: Inputs, findings: Sequence[Findings], choice: Choice, *, teste
     sizes = pd.concat([sizes, choice.helpful.effects])
     return Refit(np.nan_to_num(signed(inputs, sizes)), tables, curves, uneven, list(levels))
 
-# %% ../../nbs/selection/estimates.ipynb #61429df7
+# %% ../../nbs/selection/estimates.ipynb #79b14332
+def _untamed(inputs: Inputs) -> Inputs:
+    """The inputs, with one term for each column of numbers, and one for its gaps."""
+    if not any(recipe.wild for recipe in inputs.encoded.encoder.recipes):
+        return inputs
+    encoder = Encoder(tuple(recipe.untamed() for recipe in inputs.encoded.encoder.recipes))
+    x, owner = (
+        inputs.problem.x.like(encoder.transform(inputs.table)),
+        encoder.terms()["owner"].to_numpy(),
+    )
+    encoded = replace(inputs.encoded, encoder=encoder)
+    return replace(inputs, encoded=encoded, problem=replace(inputs.problem, x=x, owner=owner))
+
+
 def unselected_tables(
     inputs: Inputs, findings: Sequence[Findings], choice: Choice
 ) -> dict[str, pd.DataFrame]:
     """ "plain", "dropped" and "helpful", as far as there is room for their fits."""
 
-    def table_of(problem: Problem) -> pd.DataFrame | None:
+    def table_of(inputs: Inputs, problem: Problem) -> pd.DataFrame | None:
         if not fits_plainly(problem):
             return None
         return _listed(inputs, problem, plain_effects(problem, textbook=True))
 
-    plain = table_of(inputs.problem)
+    untamed = _untamed(inputs)
+    plain = table_of(untamed, untamed.problem)
     problem = _final_problem(inputs, findings, choice, inputs.problem.columns)
-    adjusted = plain if problem is inputs.problem else table_of(problem)
+    adjusted = plain if problem is untamed.problem else table_of(inputs, problem)
     tables = {} if plain is None else {"plain": plain}
     if adjusted is not None:
         dropped = inputs.names[~choice.verdicts["selected"]]

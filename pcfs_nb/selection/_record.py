@@ -24,7 +24,7 @@ from ._estimates import Refit
 from ._settings import runs_tests
 from ._study import Study
 
-# %% ../../nbs/selection/record.ipynb #60322713
+# %% ../../nbs/selection/record.ipynb #ee3b6fb0
 class Known(NamedTuple):
     """What was used of the population."""
 
@@ -32,6 +32,7 @@ class Known(NamedTuple):
     n_labels: int
     facts: list[tuple[str, float]]  # each by its keyword, as in "label_mean: ill"
     design: list[Any] | None  # the columns that, with the label, decided who was sampled
+    ignorable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +82,7 @@ def _known(study: Study) -> Known | None:
         n_labels=used.n_labels,
         facts=list(zip(used.stated["fact"], used.stated["population"], strict=True)),
         design=None if used.design is None else names[list(used.design)].tolist(),
+        ignorable=used.ignorable,
     )
 
 
@@ -125,7 +127,7 @@ def record_of(study: Study, refit: Refit) -> Record:
         conditional=names[refit.conditional].tolist(),
     )
 
-# %% ../../nbs/selection/record.ipynb #2f5e4c11
+# %% ../../nbs/selection/record.ipynb #7ac78696
 def _counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
@@ -176,6 +178,8 @@ def _population(known: Known) -> Iterator[str]:
         yield f"We assumed that only the outcome and {some(known.design)} decided who was sampled."
     elif known.design is not None:
         yield "We assumed a case-control design, in which only the outcome decided who was sampled."
+    elif known.ignorable:
+        yield "We assumed that the variables alone decided who was sampled (missing at random)."
     parts = [f"{known.n_rows:,} of its rows"] if known.n_rows else []
     if known.n_labels:
         parts = [f"{parts[0]} ({known.n_labels:,} with the outcome)"]

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['OLDER', 'PUBLIC', 'FORMAT_VERSION', 'Result', 'input_doubts', 'summarise', 'attributes', 'migrated']
 
-# %% ../../nbs/selection/result.ipynb #35bb07b6
+# %% ../../nbs/selection/result.ipynb #8ef2eb92
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from pcfs_nb.bias._assumptions import (
     population_note,
 )
 from ..bias._checks import CONVICTED
+from ..bias._groups import GroupMeans
 from ..core._resources import threads_for
 from ..core._words import spoken
 from ..core.errors import PCFSWarning
@@ -33,7 +34,7 @@ from ._record import Record, guarantee, methods_paragraph, record_of
 from ._settings import runs_tests
 from ._study import Bias, Choice, Inputs, Study, round_weights, row_weights
 
-# %% ../../nbs/selection/result.ipynb #120208d0
+# %% ../../nbs/selection/result.ipynb #f4739827
 OLDER = "The version that saved this did not work that out. Fit it again."
 
 
@@ -63,6 +64,7 @@ class Result:
     coefficients: dict[str, pd.DataFrame] = field(default_factory=dict)
     curve_tables: dict[Any, pd.DataFrame] = field(default_factory=dict)
     means: pd.DataFrame | None = None
+    group_means: GroupMeans | None = None  # None once it has been saved
     facts: pd.DataFrame | None = None
     corrections: pd.DataFrame | None = None
     sensitivity: pd.DataFrame | None = None
@@ -198,7 +200,7 @@ def _choice_doubts(inputs: Inputs, choice: Choice, differences: pd.DataFrame) ->
     if kept.empty:
         yield from wording.weights_as_counts(inputs.rows)
 
-# %% ../../nbs/selection/result.ipynb #fcd682ff
+# %% ../../nbs/selection/result.ipynb #4a65f71a
 def summarise(study: Study) -> tuple[Result, list[Warning]]:
     """The result, and the warnings to give with it."""
     inputs, bias, choice = study.inputs, study.bias, study.choice
@@ -221,7 +223,11 @@ def summarise(study: Study) -> tuple[Result, list[Warning]]:
         if refit.tables:
             corrections = estimates.corrections(inputs, bias, choice, coefficients["unshrunk"])
             sensitivity = estimates.sensitivity(inputs, coefficients["kept"], curves)
-        means = described_means(inputs.rows, selection)
+        rows = replace(inputs.rows, subjects=inputs.problem.subjects)
+        means, group_means = (
+            described_means(rows, selection),
+            GroupMeans.of(inputs.table, rows, selection),
+        )
         balance = estimates.balance_table(inputs, rounds)
     sample_weight, effective_sample_size = _sample_weight(inputs, bias, choice)
     path = [estimates.signed(inputs, one.columns["effect"]) for one in rounds]
@@ -262,6 +268,7 @@ def summarise(study: Study) -> tuple[Result, list[Warning]]:
         coefficients=coefficients,
         curve_tables=refit.curves,
         means=means,
+        group_means=group_means,
         facts=None if selection is None else selection.used.stated,
         corrections=corrections,
         sensitivity=sensitivity,

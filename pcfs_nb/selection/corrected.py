@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Corrected']
 
-# %% ../../nbs/selection/corrected.ipynb #1c822607
+# %% ../../nbs/selection/corrected.ipynb #34aabd88
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -24,15 +24,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..bias._assumptions import described_means, population_doubts, population_note
 from ..bias._basis import Basis
+from ..bias._groups import GroupMeans, means_by
 from ..bias._selection import SelectionModel, select_alone
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
 from ..data._tables import as_table, take_rows
-from ..model._rows import Rows, read_rows
+from ..model._rows import Rows, check_amounts, read_rows
 from ..model._sample import level_for
 from ..model.families import Family
 
-# %% ../../nbs/selection/corrected.ipynb #8c6fc26b
+# %% ../../nbs/selection/corrected.ipynb #9edcd86d
 _FLOOR = 1e-6  # a forest can give a class no chance at all, which no factor could correct
 
 
@@ -47,7 +48,7 @@ class _Correction:
     def scores(self, estimator: Any, X: Any) -> np.ndarray:
         """The estimator's predictions with τ, on the scale of our own model's scores."""
         if self.classes is None:
-            scores = self.family.encode(np.ravel(estimator.predict(X)))[:, None]
+            scores = self.family.link(self.family.encode(np.ravel(estimator.predict(X)))[:, None])
         else:
             order = pd.Index(estimator.classes_).get_indexer(self.classes)
             chances = np.asarray(estimator.predict_proba(X), dtype=float)[:, order]
@@ -70,7 +71,7 @@ class _Correction:
     def predict(self, estimator: Any, X: Any) -> np.ndarray:
         scores = self.scores(estimator, X)
         if self.classes is None:
-            return self.family.decode(scores)
+            return self.family.predict(scores)
         chances = special.softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)
         return chances @ (self.classes[:, None] == np.asarray(estimator.classes_))
 
@@ -96,17 +97,17 @@ def _weight_keyword(estimator: Any) -> str:
         return f"{name}__{_weight_keyword(last)}"
     return "sample_weight"
 
-# %% ../../nbs/selection/corrected.ipynb #33b7c75f
+# %% ../../nbs/selection/corrected.ipynb #9aca7a2c
 def _correction(
     estimator: Any, selection: SelectionModel, encoder: Encoder, rows: Rows
 ) -> _Correction | None:
     if not selection.corrects:
         return None
     basis, tau = selection.sample_model.basis.only_used(selection.tau)
-    parts = encoder.only(basis.term_owner), basis, tau, rows.family, rows.classes
+    parts = encoder.only(basis.term_owner), basis, tau, selection.sample_model.family, rows.classes
     return _Correction(*parts).levelled(estimator, selection)
 
-# %% ../../nbs/selection/corrected.ipynb #66419f00
+# %% ../../nbs/selection/corrected.ipynb #1ab33992
 class Corrected(MetaEstimatorMixin, BaseEstimator):
     """Fit an estimator to a biased sample, and correct its predictions for the population.
 
@@ -126,6 +127,8 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         The estimator's.
     """
 
+    _group_means: GroupMeans | None = None  # None once it has been saved
+
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
@@ -136,6 +139,9 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        strata: Any = None,
+        counts: Any = None,
+        exposure: Any = None,
         population: Any = None,
         **fit_params: Any,
     ) -> Self:
@@ -143,8 +149,11 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y, groups, population
+        X, y, groups, strata, population
             As for `PCFS.fit`.
+        counts, exposure : array of shape (n_rows,), optional
+            As for `PCFS.fit`. The estimator gets them as weights, and with an exposure it is fitted
+            to the rate, and predicts that.
         sample_weight : array of shape (n_rows,), optional
             Survey weights. The estimator gets them too, or the last step of a pipeline.
         **fit_params
@@ -152,25 +161,34 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # so that a fit that fails leaves no stale model behind
-        selection, correction, means, note, doubts = None, None, None, "", []
+        selection, correction, means, group_means, note, doubts = None, None, None, None, "", []
         if population is not None:
-            table = as_table(X)
-            rows = read_rows(y, table.shape[0], _task(self.estimator), sample_weight, groups)
-            selection, encoder = select_alone(take_rows(table, rows.used), rows, population)
-        if sample_weight is not None:
-            fit_params[_weight_keyword(self.estimator)] = sample_weight
+            table, task = as_table(X), _task(self.estimator) if exposure is None else "count"
+            about = {"strata": strata, "counts": counts, "exposure": exposure}
+            rows = read_rows(y, table.shape[0], task, sample_weight, groups, **about)
+            table = take_rows(table, rows.used)
+            selection, encoder = select_alone(table, rows, population, floored=True)
+        if amounts := [each for each in (sample_weight, counts, exposure) if each is not None]:
+            weights = amounts[0] if len(amounts) == 1 else np.prod(amounts, axis=0)
+            fit_params[_weight_keyword(self.estimator)] = weights
+        if exposure is not None:
+            y = np.asarray(y) / check_amounts(exposure, len(y), "exposure").clip(1e-300)
         estimator = clone(self.estimator).fit(X, y, **fit_params)
         if selection is not None:
             correction = _correction(estimator, selection, encoder, rows)
             names = pd.Index([recipe.name for recipe in encoder.recipes], tupleize_cols=False)
             note = population_note(selection, names)
             doubts = list(population_doubts(selection, names))
-            means = described_means(rows, selection)
+            means, group_means = (
+                described_means(rows, selection),
+                GroupMeans.of(table, rows, selection),
+            )
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))
         self.estimator_, self.population_note_, self.warnings_ = estimator, note, doubts
-        self._correction, self._means, self._format_version = correction, means, 1
+        self._correction, self._format_version = correction, 2
+        self._means, self._group_means = means, group_means
         for message in doubts:
             warnings.warn(message, PCFSWarning, stacklevel=2)
         return self
@@ -196,12 +214,12 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         metric = accuracy_score if is_classifier(self) else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 
-    def population_mean(self) -> pd.DataFrame:
+    def population_mean(self, by: Any = None) -> pd.DataFrame:
         """The label's mean in the population, as `PCFS.population_mean` gives it."""
         check_is_fitted(self, "estimator_")
         if self._means is None:
             raise InputError("No population was given. Fit with population=.")
-        return self._means.copy()
+        return self._means.copy() if by is None else means_by(self._group_means, by)
 
     def __sklearn_tags__(self) -> Tags:
         return replace(deepcopy(get_tags(self.estimator)), array_api_support=False)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCFS']
 
-# %% ../../nbs/selection/estimator.ipynb #85fb18ee
+# %% ../../nbs/selection/estimator.ipynb #2a1ba080
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from ..bias._groups import means_by
 from ..bias.findings import Findings
 from ..core._devices import Device, RandomState
 from ..core._words import some
@@ -72,7 +73,7 @@ def _copy(table: pd.DataFrame | None, why_not: str) -> pd.DataFrame:
         raise InputError(why_not)
     return table.copy()
 
-# %% ../../nbs/selection/estimator.ipynb #b5948ed3
+# %% ../../nbs/selection/estimator.ipynb #29143089
 @dataclass(kw_only=True, eq=False, repr=False)
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
@@ -383,19 +384,29 @@ class PCFS(TableSelector):
             )
         return _copy(result.curve_tables.get(column), result.why_no_kept)
 
-    def population_mean(self) -> pd.DataFrame:
+    def population_mean(self, by: Any = None) -> pd.DataFrame:
         """The label's mean in the population, or each class's share, beside the sample's own.
+
+        Parameters
+        ----------
+        by : column name, list of them, list of conditions, or Series, optional
+            Give each group's mean: for each value of the columns, for each condition such as
+            "age < 40", or for each value in a Series that has one for each row of `X`. This needs
+            the rows, which a pickled selector does not have.
 
         Returns
         -------
         DataFrame
             The `class`, if there are classes (of two, only the second); the `estimate`; its 95%
-            limits `lower` and `upper`; the `sample`'s own value; whether the evidence has
-            `identified` it; and the `assumption` that it rests on. If it is not identified, there
-            is a row for each `selection_ratio`, starting with 1: how many times as likely a case
-            is supposed to have been sampled as another row.
+            limits `lower` and `upper` and its `standard_error`; the `sample`'s own value; whether
+            the evidence has `identified` it; and the `assumption` that it rests on. If it is not
+            identified, or only by `ignorable=True`, there is a row for each `selection_ratio`,
+            starting with 1: how many times as likely a case is supposed to have been sampled as
+            another row. With `by`, a row starts with its group, has the sample's `n_rows` in it,
+            and is for a ratio of 1.
         """
-        return _copy(self._fitted().means, OLDER)
+        result = self._fitted()
+        return _copy(result.means, OLDER) if by is None else means_by(result.group_means, by)
 
     def corrections(self) -> pd.DataFrame:
         """The kept and the tied columns' effects, before and after the population's correction.

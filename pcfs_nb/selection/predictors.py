@@ -33,7 +33,7 @@ from ._result import input_doubts
 from ._settings import check_settings
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #0087ed8a
+# %% ../../nbs/selection/predictors.ipynb #460b1396
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Predictor(TableEstimator):
     """What the classifier and the regressor share."""
@@ -111,7 +111,7 @@ class _Predictor(TableEstimator):
             self.feature_names_in_ = np.array([recipe.name for recipe in recipes], dtype=object)
         if model.classes is not None:
             self.classes_ = pd.Index(model.classes).sort_values().to_numpy(model.classes.dtype)
-        self._model, self._format_version = model, 3
+        self._model, self._format_version = model, 4
         return self
 
     @property
