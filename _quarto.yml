@@ -157,6 +157,7 @@ website:
               - selection/wording.ipynb
               - selection/result.ipynb
               - selection/models.ipynb
+              - selection/restoring.ipynb
           - section: The model
             contents:
               - model/rows.ipynb

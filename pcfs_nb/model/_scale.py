@@ -15,8 +15,8 @@ from ._sample import some_rows
 from .families import Gaussian, _Floored
 from .problem import Problem
 
-# %% ../../nbs/model/scale.ipynb #1a411ed2
-_SOFTNESS = (0.1, 0.5, 2)  # times the label's mean
+# %% ../../nbs/model/scale.ipynb #47f5b295
+_SOFTNESS = (0.1, 0.5, 2)  # times the label's mean or its SD
 _LEAST_VARIANCE = 0.05  # of the mean one, so that a few rows near zero cannot decide
 
 
@@ -36,7 +36,8 @@ def with_floor(problem: Problem) -> Problem:
     family = problem.family
     if type(family) is not Gaussian or problem.y.min() < family.encode(np.zeros(1))[0]:
         return problem
-    families = [_Floored(family.centre, family.unit, times * family.centre) for times in _SOFTNESS]
+    size = min(family.centre, family.unit)
+    families = [_Floored(family.centre, family.unit, times * size) for times in _SOFTNESS]
     if problem.x.n_columns and problem.offset is None:  # An offset is a shift.
         sample = problem._sample(some_rows(problem, 5000))
         families.sort(key=lambda family: _misfit(replace(sample, family=family)))

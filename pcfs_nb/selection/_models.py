@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['as_model', 'fit_model']
 
-# %% ../../nbs/selection/models.ipynb #7fd538b5
+# %% ../../nbs/selection/models.ipynb #aaeba928
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from ._restoring import for_population
 
 from ..bias._assumptions import population_findings
 from ..bias._checks import CONVICTED, corrected
@@ -20,9 +21,8 @@ from ..model._coefficients import with_thresholds
 from ..model._linear import Edge, Fallback, LinearModel
 from ..model._penalised import cross_validated_ridge, ridge_solver
 from ..model._regression import Fit
-from ..model._sample import effective_weights, level_for, some_rows
+from ..model._sample import some_rows
 from ..model._scale import with_floor
-from ..model.families import Family, Multinomial, Ordinal
 from ..model.problem import Problem
 from ._study import Inputs, Study
 
@@ -73,47 +73,7 @@ def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fal
     whitening /= np.sqrt(np.quantile(leverages, _FAMILIAR))
     return Fallback(coefficients, fit.intercept, terms, centre, whitening)
 
-# %% ../../nbs/selection/models.ipynb #e9c110e4
-def _grade_shares(chances: np.ndarray, selection: SelectionModel) -> np.ndarray | None:
-    """`chances` are predicted for the population's rows."""
-    stated, rows = selection.evidence.facts.grade_shares, selection.evidence.rows
-    if stated is not None or rows is None or not selection.used.n_labels:
-        return stated
-    labelled, predicted = (
-        ~np.isnan(rows.targets[:, 0]),
-        np.average(chances, axis=0, weights=rows.weights),
-    )
-    weights = effective_weights(rows.weights[labelled])
-    observed = rows.targets[labelled] == np.arange(chances.shape[1])
-    gaps = np.average(observed - chances[labelled], axis=0, weights=weights)
-    chi_squared = weights.sum() * (gaps**2 / predicted).sum()
-    factor = max(1 - (len(gaps) - 2) / max(chi_squared, 1e-9), 0)
-    return np.maximum(predicted + factor * gaps, predicted / 10)
-
-
-def _for_population(model: LinearModel, family: Family, selection: SelectionModel) -> LinearModel:
-    """The model, moved to the population's mean, or to its shares of the grades."""
-    scores, n_held = model.scores(selection.table), family.n_baselines
-    free_scores = scores[:, n_held:] - scores[:, :n_held].sum(axis=1, keepdims=True)
-    level = np.pad(selection.level(free_scores, family), (n_held, 0))
-    model = model.moved(level)
-    if not isinstance(family, Ordinal):
-        return model
-    chances = family.predict(scores + level).clip(1e-12)
-    if (shares := _grade_shares(chances, selection)) is None:
-        return model
-    shares, as_classes = shares.clip(1e-6) / shares.clip(1e-6).sum(), Multinomial(len(shares))
-    changes = level_for(
-        as_classes,
-        np.log(chances[:, 1:] / chances[:, :1]),
-        selection.population.weights,
-        shares[1:],
-    )
-    return replace(
-        model, family=Ordinal(tuple((family.thresholds + np.append(0, changes)).tolist()))
-    )
-
-# %% ../../nbs/selection/models.ipynb #325786d7
+# %% ../../nbs/selection/models.ipynb #262e8cbc
 def _corrected_problem(study: Study) -> tuple[Problem, SelectionModel | None]:
     """The problem with its corrections, on the scale that the predictor is fitted on."""
     inputs, selection, findings = study.inputs, study.bias.selection, study.bias.other_findings
@@ -146,4 +106,4 @@ def fit_model(study: Study, *, kept_only: bool, random_state: RandomState) -> Li
     model = replace(as_model(fit, problem, inputs), ridge=strength, edges=edges, fallback=fallback)
     if selection is None or not selection.corrects:
         return model
-    return _for_population(model, problem.family, selection)
+    return for_population(model, problem.family, selection)
