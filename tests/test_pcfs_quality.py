@@ -54,7 +54,7 @@ def test_noise_label_selects_nothing():
         PCFS(n_rounds=1, random_state=0)
         .fit(rng.normal(size=(500, 20)), rng.random(500) < 0.3)
         .support_.sum()
-        for _ in range(20)
+        for _ in range(100)
     ]
     assert np.mean(np.equal(counts, 0)) >= 0.9
 

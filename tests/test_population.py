@@ -224,11 +224,11 @@ def test_a_design_that_the_rows_contradict_is_not_believed(distorted, population
     assert selector.summary().verdict["age"] == "corrected"
 
 
-def test_a_design_alone_clears_the_columns_that_it_leaves_out(distorted):
+def test_a_design_alone_clears_no_column(distorted):
     selector = PCFS(screen=False).fit(
         *distorted, population=Population(selected_on=["age", "weekend"])
     )
-    assert selector.summary().verdict[["dose", "age"]].tolist() == ["stable", "unverified"]
+    assert selector.summary().verdict[["dose", "age"]].tolist() == ["unverified", "unverified"]
     assert "could not be corrected" in selector.population_note_
 
 
@@ -377,17 +377,13 @@ def test_weighted_means_and_raking_agree_with_a_survey_package():
     )
     theirs = svy.Sample(table, svy.Design(wgt="w", psu="psu")).estimation.mean("y").estimates[0]
     ours = PCFS().fit(X, y, w, groups=groups).population_mean().iloc[0]
-    assert (ours.estimate, (ours.upper - ours.lower) / 3.92) == pytest.approx(
-        (theirs.est, theirs.se), rel=1e-4
-    )
+    assert (ours.estimate, ours.standard_error) == pytest.approx((theirs.est, theirs.se), rel=1e-4)
 
     survey = svy.Sample(table, svy.Design(wgt="w"))
     theirs, other = survey.estimation.mean("y").estimates[0], town(900, 1, "quantity")
     known = Population(X.drop(columns="old"), weights=w, labels=y)
     ours = PCFS().fit(*other[:2], population=known).population_mean().iloc[0]
-    assert (ours.estimate, (ours.upper - ours.lower) / 3.92) == pytest.approx(
-        (theirs.est, theirs.se), rel=1e-3
-    )
+    assert (ours.estimate, ours.standard_error) == pytest.approx((theirs.est, theirs.se), rel=1e-3)
 
     shares = {"ward": {"a": 0.5, "b": 0.3, "c": 0.2}, "old": {"yes": 0.3, "no": 0.7}}
     raked = survey.weighting.rake(shares=shares, tol=1e-9).data["rk_wgt"].to_numpy()

@@ -120,7 +120,7 @@ def test_a_pickle_holds_no_tensor_and_a_file_no_pickle(model, tmp_path):
     X = clinic(20)[0]
     path = model.save(tmp_path / "model")
     assert (
-        b"torch" not in pickle.dumps(model) and json.loads(path.read_text())["format_version"] == 3
+        b"torch" not in pickle.dumps(model) and json.loads(path.read_text())["format_version"] == 4
     )
     np.testing.assert_allclose(load_model(path).predict_proba(X), model.predict_proba(X), 1e-12)
     assert load_model(path).predict(X).tolist() == model.predict(X).tolist()

@@ -13,7 +13,7 @@ from sklearn.feature_selection import SelectKBest
 
 from pcfs_nb.core.errors import InputError
 from pcfs_nb.experiments import _runner, _transfer_study
-from pcfs_nb.experiments._runner import Fit, Results, fingerprint, remember, run_fits
+from pcfs_nb.experiments._runner import Job, Results, fingerprint, remember, run_fits
 from pcfs_nb.experiments.studies import reproduce
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "experiments" / "results"
@@ -51,7 +51,7 @@ def plugin(tmp_path, monkeypatch):
 
 
 def run(plugin, folder, sizes=(1,), seed=0, X=X, y=y):
-    fits = [Fit({"k": k}, plugin.First(k), seed, X, y, plugin.score) for k in sizes]
+    fits = [Job({"k": k}, plugin.First(k), seed, X, y, plugin.score) for k in sizes]
     return run_fits(fits, cache=folder / "cache")
 
 
@@ -100,7 +100,7 @@ def test_a_saved_fit_of_format_1_opens_and_a_later_format_is_ignored(tmp_path):
 @pytest.mark.parametrize("answer", [[True, False], [0.5], [4], [-1], None, [[0]]], ids=str)
 def test_a_wrong_answer_names_the_fit(answer):
     with pytest.raises(InputError, match="boolean mask of length 4") as raised:
-        run_fits([Fit({"method": "mine"}, lambda X, y: answer, 0, X, y, list)])
+        run_fits([Job({"method": "mine"}, lambda X, y: answer, 0, X, y, list)])
     assert "mine" in raised.value.__notes__[0]
 
 

@@ -19,7 +19,7 @@ from ..core._words import some
 from ..model._rows import Rows
 from ..model._sample import with_reference
 
-# %% ../../nbs/bias/assumptions.ipynb #333fec2a
+# %% ../../nbs/bias/assumptions.ipynb #de51332d
 def mean_assumption(selection: SelectionModel | None) -> str:
     if selection is None:
         return "Nothing is known of the population, so the label's mean there is not identified."
@@ -42,6 +42,7 @@ def described_means(rows: Rows, selection: SelectionModel | None) -> pd.DataFram
     table = mean_table(rows, selection)
     case = "a row of this class" if "class" in table else "a label one standard deviation higher"
     alike = " with the same values" if selection and selection.used.n_rows else ""
+    beyond = ", beyond what was corrected," if selection and selection.corrects else ""
     is_ignorable = selection is not None and selection.mean.source == "ignorable"
 
     def assumption(ratio: float) -> str:
@@ -53,7 +54,8 @@ def described_means(rows: Rows, selection: SelectionModel | None) -> pd.DataFram
             else mean_assumption(selection)
         )
         times = "" if ratio == 1 else f"{ratio:g} times "
-        return f"{start} This supposes that {case} was {times}as likely to be sampled as another{alike}."
+        supposed = f"{case} was {times}as likely to be sampled as another{alike}"
+        return f"{start} This supposes that{beyond} {supposed}."
 
     return table.assign(assumption=[assumption(ratio) for ratio in table["selection_ratio"]])
 
@@ -64,10 +66,10 @@ def group_assumption(source: str, overall: str, identified: bool, corrects: bool
         return {
             "stated": "The group's mean is as stated, and is taken as exact.",
             "labels": "The group's mean comes from its labelled rows, taken to be a fair subset.",
-            "model": "The sample has no row in this group, so this is the model's prediction alone.",
+            "model": "The sample has no row in this group, so this is a prediction alone.",
         }[source]
     if corrects:
-        return f"{overall} The label is taken to have had a like say in each group, unless shown not to."
+        return f"{overall} It assumes that the label's say differed by group only as was shown."
     return (
         overall if identified else f"{overall} This supposes that it had no say in who was sampled."
     )
@@ -179,7 +181,7 @@ def advice(wanted: str, n_unverified: int) -> str:
     count = f"{n_unverified:,} kept column{' is' if n_unverified == 1 else 's are'} unverified. "
     return f"{count if n_unverified else ''}What would help most: {wanted}."
 
-# %% ../../nbs/bias/assumptions.ipynb #7b4d6367
+# %% ../../nbs/bias/assumptions.ipynb #554b8942
 _MOVED = 0.1  # standard deviations: the usual limit for a balanced column
 
 
@@ -226,8 +228,8 @@ def population_doubts(selection: SelectionModel | None, names: pd.Index) -> Iter
     ]:
         yield (
             f"The sample has too few rows to stand for all of {some(thin)}. Those shares of the "
-            "population were spread over the other levels, and widen the mean's interval. To narrow "
-            "it, merge each thin level with a like one."
+            "population were spread over the other levels, and widen the mean's interval. To "
+            "narrow it, merge each thin level with a like one."
         )
     if used.refuted_by:
         yield (

@@ -61,7 +61,7 @@ def column_verdicts(model: SampleModel, tilt: Tilt, suspects: Collection[int]) -
     fields = ["verdict", "predicts", "distortion", "evidence"]
     return pd.DataFrame.from_dict(lines, orient="index", columns=fields)
 
-# %% ../../nbs/bias/effects.ipynb #70a47874
+# %% ../../nbs/bias/effects.ipynb #a2a11e13
 _BEYOND_DOUBT = 1e-6  # a p-value that passes the test among tens of thousands of columns
 
 
@@ -91,7 +91,7 @@ def _p_value(effect: np.ndarray, covariance: np.ndarray) -> float:
 
 
 def _added_variance(model: SampleModel, covariance: np.ndarray) -> np.ndarray:
-    """What this `covariance` of τ adds to the variance of each term's coefficient, once projected."""
+    """What this `covariance` of τ adds to the variance of each term's coefficient."""
     sample, features = model.sample, model.features
     terms = np.column_stack([sample.values, features[:, 0]])
     curvature = mean_and_curvature(model.family, features @ model.coefficients)[1]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PopulationRows', 'Doubts', 'Evidence', 'pooled_rows', 'read_population']
 
-# %% ../../nbs/bias/evidence.ipynb #64ccd8ad
+# %% ../../nbs/bias/evidence.ipynb #2a50e2cd
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ._calibration import calibrated
 from ._facts import Facts, check_against_rows, label_spread, raked, read_facts
-from ._margins import cell_margins, read_margins
+from ._margins import Margin, cell_margins, read_margins
 from pcfs_nb.bias._rows import (
     APART,
     Census,
@@ -115,7 +115,7 @@ def pooled_rows(*tables: Any) -> pd.DataFrame:
             frames = [frame.astype({name: float}) for frame in frames]
     return pd.concat(frames, ignore_index=True)
 
-# %% ../../nbs/bias/evidence.ipynb #64c9f50d
+# %% ../../nbs/bias/evidence.ipynb #00fd6e4f
 def _encoded_rows(given: GivenRows, encoded: Encoded, *, weighted: bool) -> tuple[Any, Doubts]:
     """The rows' terms, and what is doubtful about them."""
     try:
@@ -169,7 +169,7 @@ def read_population(population: Any, table: Any, encoded: Encoded, rows: Rows) -
                 check_fair(given, terms, encoded, rows)
 
     n_sample, pooled = len(rows.y), cache(lambda: pooled_rows(*tables))
-    sizes, margins = np.ones(n_sample) if rows.counts is None else rows.counts, []
+    sizes, margins = np.ones(n_sample) if rows.counts is None else rows.counts, list[Margin]()
     if population.margins is not None:
         margins += read_margins(population.margins, pooled(), sizes)
     if isinstance(given, Census):

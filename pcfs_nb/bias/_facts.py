@@ -209,9 +209,9 @@ def read_facts(
         columns=frozenset(named if len(groups) > 1 else ()),
     )
 
-# %% ../../nbs/bias/facts.ipynb #688929cd
+# %% ../../nbs/bias/facts.ipynb #cadcc853
 def label_spread(rows: Rows, mean: np.ndarray | None) -> np.ndarray:
-    """The SD of each target: in a population of this `mean` if that settles it, or in the sample."""
+    """The SD of each target: at this `mean` if that settles it, or else in the sample."""
     if mean is not None and rows.family.exact_variance:
         return np.sqrt(mean * (1 - mean))
     return rows.targets(rows.y).std(axis=0)

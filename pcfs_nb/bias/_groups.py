@@ -84,7 +84,7 @@ def _predictions(selection: SelectionModel) -> _Predictions | None:
         level_is_set=selection.mean.source not in ("labels", "design"),
     )
 
-# %% ../../nbs/bias/groups.ipynb #678a517f
+# %% ../../nbs/bias/groups.ipynb #ee6f7cd1
 def _where(chosen: np.ndarray, these: Averages, others: Averages) -> Averages:
     return Averages(*(np.where(chosen, a.T, b.T).T for a, b in zip(these, others, strict=True)))
 
@@ -176,7 +176,7 @@ class GroupMeans:
     def _with_facts(
         self, found: Averages, members: sparse.csr_array, columns: list[int]
     ) -> tuple[Averages, np.ndarray]:
-        """With the shortfalls of other `columns`, and the stated means; and which groups have those."""
+        """With other `columns`' shortfalls and the stated means; and which groups have those."""
         if (facts := self.facts) is None:
             return found, np.zeros(members.shape[0], dtype=bool)
         shortfall = sum(

@@ -9,7 +9,6 @@ __all__ = ['ROUNDING', 'band_of', 'key_codes', 'stated_number', 'as_shares', 'Ma
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -23,15 +22,17 @@ from ..data._conditions import read_condition
 from ..data._layout import find_column
 from ..data._levels import MIN_ROWS, folded, level_positions, spell
 
-# %% ../../nbs/bias/margins.ipynb #bbd80d6e
+# %% ../../nbs/bias/margins.ipynb #7e920f8b
 _NUMBER = r"(-?\d+\.?\d*)"
-_BANDS = {  # for each way to write one: which of its ends are stated, and which it includes
-    rf"{_NUMBER} ?(?:[-–—]|to|\.\.) ?{_NUMBER}": ("both", "both"),
-    rf"(?:<|under|below|less than) ?{_NUMBER}": ("right", "neither"),
-    rf"(?:<=|≤|up to) ?{_NUMBER}|{_NUMBER} (?:or|and) (?:less|under|below|younger)": ("right", "right"),
-    rf"(?:>|over|above|more than) ?{_NUMBER}": ("left", "neither"),
-    rf"(?:>=|≥) ?{_NUMBER}|{_NUMBER} ?(?:\+|(?:or|and) (?:more|over|above|older|up))": ("left", "left"),
-}  # fmt: skip
+_BANDS = [  # each way to write one, which of its ends are stated, and which it includes
+    (rf"{_NUMBER} ?(?:[-–—]|to|\.\.) ?{_NUMBER}", "both", "both"),
+    (rf"(?:<|under|below|less than) ?{_NUMBER}", "right", "neither"),
+    (rf"(?:<=|≤|up to) ?{_NUMBER}", "right", "right"),
+    (rf"{_NUMBER} (?:or|and) (?:less|under|below|younger)", "right", "right"),
+    (rf"(?:>|over|above|more than) ?{_NUMBER}", "left", "neither"),
+    (rf"(?:>=|≥) ?{_NUMBER}", "left", "left"),
+    (rf"{_NUMBER} ?(?:\+|(?:or|and) (?:more|over|above|older|up))", "left", "left"),
+]
 
 
 def band_of(key: Any) -> pd.Interval | None:
@@ -40,9 +41,9 @@ def band_of(key: Any) -> pd.Interval | None:
         return key
     text = "-".join(map(spell, key)) if isinstance(key, tuple) else folded(spell(key))
     text = re.sub(r"[$€£]|,(?=\d{3})| years?", "", text)
-    for pattern, (stated, closed) in _BANDS.items():
+    for pattern, stated, closed in _BANDS:
         if match := re.fullmatch(pattern, text):
-            ends = sorted(float(end) for end in match.groups() if end)
+            ends = sorted(float(end) for end in match.groups())
             low, high = -np.inf if stated == "right" else ends[0], ends[-1]
             return pd.Interval(low, np.inf if stated == "left" else high, closed)
     return None
@@ -51,11 +52,10 @@ def band_of(key: Any) -> pd.Interval | None:
 def _band_codes(numbers: np.ndarray, bands: dict[int, pd.Interval], name: Any) -> np.ndarray:
     order = sorted(bands, key=lambda k: (bands[k].left, bands[k].right))
     codes = np.full(len(numbers), -1)
-    for k, following in pairwise([*order, None]):
-        band, step = (
-            bands[k],
-            np.inf if following is None else bands[following].left - bands[k].right,
-        )
+    starts = [bands[k].left for k in order[1:]]
+    for k, next_start in zip(order, [*starts, np.inf], strict=True):
+        band = bands[k]
+        step = next_start - band.right if np.isfinite(next_start) else np.inf
         if step < 0:
             raise InputError(
                 f"The bands of {name!r} overlap at {band.right:g}. Make them distinct."

@@ -114,7 +114,7 @@ def _check_labels(targets: np.ndarray) -> None:
             "too few. Give labels for rows chosen at random, or the label's mean."
         )
 
-# %% ../../nbs/bias/rows.ipynb #5465a6ff
+# %% ../../nbs/bias/rows.ipynb #5ab41ea2
 class GivenRows(NamedTuple):
     """Rows of the population. `targets` is NaN for those that have no label."""
 
@@ -154,19 +154,23 @@ def as_population(population: Any) -> Population:
     return population if isinstance(population, Population) else Population(population)
 
 
+def _can_align(values: Any, rows: Any) -> bool:
+    if not (isinstance(values, pd.Series) and isinstance(rows, pd.DataFrame)):
+        return False
+    return rows.index.is_unique and values.index.is_unique and values.index.isin(rows.index).all()
+
+
 def _take_roles(population: Population, table: Any) -> tuple[Any, dict[str, Any]]:
     """The rows without the columns that describe them, and those by their keyword."""
     given, roles = as_table(population.rows, allow_empty=True), {}
-    index = population.rows.index if isinstance(population.rows, pd.DataFrame) else None
     for role in ("weights", "counts", "labels", "exposure"):
         values, columns = getattr(population, role), getattr(given, "columns", [])
         name: Any = getattr(values, "name", None)
         if isinstance(values, str):
             name = find_column(values, columns)
             values = given[name]
-        elif isinstance(values, pd.Series) and index is not None:
-            if index.is_unique and values.index.is_unique and values.index.isin(index).all():
-                values = values.reindex(index)
+        elif _can_align(values, population.rows):
+            values = values.reindex(population.rows.index)
         if name in columns and name not in getattr(table, "columns", ()):
             given = given.drop(columns=name)
         elif name in columns and np.array_equal(given[name], values):
@@ -341,9 +345,9 @@ def may_be_weights(name: Any, column: pd.Series) -> bool:
     positive = numbers is not None and len(numbers) and 0 <= numbers.min() < numbers.max()
     return bool(positive and _WEIGHT_NAME.search(str(name)))
 
-# %% ../../nbs/bias/rows.ipynb #e1274124
+# %% ../../nbs/bias/rows.ipynb #12d301f1
 def unseen_rows(other: Any, table: Any, positions: list[int]) -> np.ndarray:
-    """Of `other`, which is spelled as the sample's `table` is, in the columns at these `positions`."""
+    """Of `other`, spelled as the sample's `table` is, in the columns at these `positions`."""
     unseen = np.zeros(other.shape[0], dtype=bool)
     for j in positions:
         theirs, ours = column_of(other, j), column_of(table, j)

@@ -47,7 +47,7 @@ from ..model._search import with_shapes
 from ..model.families import Family, Gaussian, _Floored
 from ..model.problem import Problem, _assemble, _encode_rows
 
-# %% ../../nbs/bias/selection.ipynb #25a1645f
+# %% ../../nbs/bias/selection.ipynb #8bd377d6
 _VAGUE = np.log(3) / 2  # a standard error of the level
 _PARTLY_APART = 0.25  # if more rows lie beyond the sample's values, a tie would be extrapolation
 
@@ -80,8 +80,9 @@ def _from_design(
         design = fit_design(model, stated, Constraints(gaps, exact), facts.exposure)
     else:
         return None, []
-    level_error = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores].max())
-    return design if level_error < _VAGUE * model.unit else None, []
+    errors = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores])
+    is_far = np.abs(design.tilt.coefficients[0]) > SIGNIFICANT * errors
+    return design if errors.max() < _VAGUE * model.unit or is_far.any() else None, []
 
 
 def _rough_mean(evidence: Evidence) -> np.ndarray | None:
@@ -140,7 +141,7 @@ def _with_common_factor(model: SampleModel, population: WeightedRows, tilt: Tilt
     moved = tilt._replace(coefficients=tilt.coefficients + change, covariance=covariance)
     return _levelled(model, population, moved, model.mean(population, tilt.coefficients))
 
-# %% ../../nbs/bias/selection.ipynb #d41a933a
+# %% ../../nbs/bias/selection.ipynb #81bb7bca
 def _matched_to_rows(
     model: SampleModel,
     population: WeightedRows,
@@ -180,7 +181,7 @@ def restoring_weights(
 ) -> np.ndarray:
     """A weight for every row of the sample. `shift` has each one's τ."""
     facts, problem = evidence.facts, model.sample.whole
-    if evidence.rows is None and (facts.group_names or not tau.any()):
+    if evidence.rows is None and (facts.overall is not None or not tau.any()):
         return evidence.weights
     targets, n_rows = free_targets(problem), problem.x.n_rows
     log_weights = np.log(problem.weights.clip(1e-300))
@@ -278,7 +279,7 @@ class SelectionModel:
         shift = model.basis.times(model.sample.whole.x.values, tau)
         return restoring_weights(model, population, self.evidence, tau, shift)
 
-# %% ../../nbs/bias/selection.ipynb #056328dd
+# %% ../../nbs/bias/selection.ipynb #670e39f0
 def _likelihoods(
     model: SampleModel, population: WeightedRows, evidence: Evidence
 ) -> Iterator[Likelihood]:
@@ -411,7 +412,7 @@ def fit_selection(
 def select_alone(
     table: Any, rows: Rows, population: Any, *, floored: bool = False
 ) -> tuple[SelectionModel, Encoder]:
-    """The selection model, without the rest of a `PCFS` fit; if `floored`, on a predictor's scale."""
+    """The selection model, without the rest of a fit; if `floored`, on a predictor's scale."""
     with threads_for(table):
         encoded = _encode_rows(table, rows)
         evidence = read_population(population, table, encoded, rows)

@@ -204,7 +204,7 @@ def read_condition(text: str, table: Any) -> Condition:
         text, flags.fillna(False).to_numpy(bool), flags.notna().to_numpy(), sorted(used)
     )
 
-# %% ../../nbs/data/conditions.ipynb #b91b0e0c
+# %% ../../nbs/data/conditions.ipynb #0ae31909
 _MAX_GROUPS = 10_000  # More are likelier to be measurements or people than groups.
 
 
@@ -214,8 +214,8 @@ def _split_by(columns: list[pd.Series]) -> tuple[pd.DataFrame, sparse.csr_array]
     cells = codes.groupby(list(codes)).ngroup().to_numpy()
     if (n_groups := cells.max() + 1) > min(_MAX_GROUPS, max(0.9 * len(cells), 50)):
         raise InputError(
-            f"by makes {n_groups:,} groups of {len(cells):,} rows. The limit is {_MAX_GROUPS:,}, and "
-            "they must share their values. Cut a number by conditions, as in 'age < 40'."
+            f"by makes {n_groups:,} groups of {len(cells):,} rows. The limit is {_MAX_GROUPS:,}, "
+            "and rows must share values. Cut a number by conditions, as in 'age < 40'."
         )
     firsts = codes.iloc[np.unique(cells, return_index=True)[1]]
     names = {

@@ -317,7 +317,7 @@ def _sorts_the_label(values: Any, labels: np.ndarray) -> bool:
         return False
     return int(np.count_nonzero(np.diff(labels[values.argsort()]))) < len(np.unique(labels))
 
-# %% ../../nbs/data/fitting.ipynb #125c0182
+# %% ../../nbs/data/fitting.ipynb #e2120289
 _REPLICATE = "it is one of a survey's replicate weights"
 
 
@@ -340,7 +340,7 @@ def encode_table(
     some columns' reference levels, by position. With `tame`, wild values get terms of their own.
     The `survey` weights are what replicate weights are known by.
     """
-    n, found = X.shape[0], []
+    n, found = X.shape[0], list[tuple[Recipe, list[Cells]]]()
     known = _Known(None if weights is None else weights / weights.sum(), counts, subjects)
     replicates = replicate_weights(X, survey) if isinstance(X, pd.DataFrame) else set()
     for j, (name, cells) in enumerate(split_columns(X, range(X.shape[1]))):

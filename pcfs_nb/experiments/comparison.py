@@ -196,7 +196,7 @@ def _tabulated(fits: list[dict[Any, float]], names: Any) -> pd.DataFrame:
     }
     return pd.concat([pd.DataFrame(overall), scores], axis=1)
 
-# %% ../../nbs/experiments/comparison.ipynb #0ffc8cf8
+# %% ../../nbs/experiments/comparison.ipynb #4f76ac29
 def compare(
     X: Any,
     y: Any,
@@ -224,8 +224,8 @@ def compare(
     ----------
     X, y, sample_weight, groups, strata, counts, exposure, population
         As for `PCFS.fit`. Only our predictor is fitted with the population. If that corrects
-        anything or identifies the mean, every method is scored on held-out rows that are weighted to stand for it. Those
-        scores take the correction to be right.
+        anything or identifies the mean, every method is scored on held-out rows that are weighted
+        to stand for it. Those scores take the correction to be right.
     environments : array of shape (n_rows,), optional
         Each row's site, year or experiment. Each is held out in turn, and our predictor is told
         the others.

@@ -121,7 +121,7 @@ def _has_order(labels: pd.Series) -> bool:
     )
     return bool(labels.cat.ordered and not is_absurd)
 
-# %% ../../nbs/model/rows.ipynb #52d3d5ee
+# %% ../../nbs/model/rows.ipynb #15e41ca0
 def _position(value: Any, classes: np.ndarray, setting: str) -> int:
     position = level_positions([value], tuple(map(spell, classes)))[0]
     if position < 0:
@@ -170,8 +170,8 @@ def read_classes(
     if graded and len(classes) > 2:
         if not _has_order(labels):
             raise InputError(
-                f"The grades {some(classes)} have no known order but the alphabet's. Give them from "
-                "lowest to highest, as pd.Categorical(y, categories=[...], ordered=True) (--order)."
+                f"The grades {some(classes)} have no known order but the alphabet's. Give them "
+                "from lowest to highest, as the categories of an ordered Categorical (--order)."
             )
         if event is not None or reference is not None:
             raise InputError("Grades have an order in place of an event. Leave event out.")

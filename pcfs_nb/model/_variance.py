@@ -17,7 +17,7 @@ from ._regression import DesignMatrix, Loss
 from .families import Gaussian
 from .problem import Problem
 
-# %% ../../nbs/model/variance.ipynb #9fc50060
+# %% ../../nbs/model/variance.ipynb #5127f7be
 class Sampling(NamedTuple):
     """Each row's subject, its stratum and its count. What is None was not given."""
 
@@ -51,7 +51,7 @@ class Sampling(NamedTuple):
         return (1 + centring[strata]) / copies, -centring
 
     def totals(self, n_rows: int) -> tuple[sparse.csr_array, np.ndarray]:
-        """A matrix that adds the rows up by subject and then by stratum, and each total's factor."""
+        """A matrix that adds up the rows by subject, then by stratum; and each total's factor."""
         rows = np.arange(n_rows)
         subjects = rows if self.subjects is None else self.subjects
         strata = self.units(n_rows)[0]

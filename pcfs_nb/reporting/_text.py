@@ -162,7 +162,7 @@ def write_table(
         else:
             write_text(table, draft, "\t" if suffix == ".tsv" else ",")
 
-# %% ../../nbs/reporting/text.ipynb #6847756f
+# %% ../../nbs/reporting/text.ipynb #928c0d67
 def mean_text(means: pd.DataFrame) -> pd.DataFrame:
     """The numbers of `population_mean()` as text, to the digits that their intervals bear."""
     numbers = means[["estimate", "lower", "upper", "sample"]]
@@ -196,9 +196,9 @@ def mean_sentences(means: pd.DataFrame, label: str, words: list[str] | None) -> 
             )
         elif len(part) > 1:
             yield (
-                f"{start}, and {first['estimate']} in the population ({interval}) if, as stated, the "
-                f"label had no say in who was sampled. If it changed the odds up to fourfold, it is "
-                f"{low} to {high}."
+                f"{start}, and {first['estimate']} in the population ({interval}) if, as stated, "
+                "the label had no say in who was sampled. If it changed the odds up to fourfold, "
+                f"it is {low} to {high}."
             )
         elif first["lower"] == first["upper"]:
             yield f"{start}, and {first['estimate']} in the population, as stated."

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from ._restoring import for_population
 
 from ..bias._assumptions import population_findings
 from ..bias._checks import CONVICTED, corrected
@@ -24,6 +23,7 @@ from ..model._regression import Fit
 from ..model._sample import some_rows
 from ..model._scale import with_floor
 from ..model.problem import Problem
+from ._restoring import for_population
 from ._study import Inputs, Study
 
 # %% ../../nbs/selection/models.ipynb #d7230dfa
