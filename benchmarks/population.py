@@ -68,11 +68,25 @@ def true_effects(study: _study.Study, whole: Rows) -> pd.DataFrame:
     ]
 
 
+def group_intervals(selector: PCFS, case: Case) -> Job:
+    """For the groups of each column that has up to eight values, and the last class."""
+    whole, held = case.whole, []
+    values = whole.y if case.task == "regression" else whole.y == whole.y.max()
+    totals = pd.DataFrame({"label": values * whole.weights, "weight": whole.weights})
+    for name in whole.X.columns[whole.X.nunique() <= 8][:5]:
+        sums = totals.groupby(whole.X[name]).sum()
+        means = selector.population_mean(by=name).drop_duplicates(name, keep="last")
+        means = means[means["identified"] & (means["standard_error"] > 0)].dropna(subset=name)
+        truth = means[name].map(sums["label"] / sums["weight"])
+        held += list(truth.between(means["lower"], means["upper"])[truth.notna()])
+    return {"groups": len(held), "groups_held": sum(held)}
+
+
 def intervals(selector: PCFS, study: _study.Study, case: Case) -> Job:
     """Whether the intervals that the fit vouches for hold the truth."""
-    verdicts, found = selector.summary()["verdict"], {}
+    verdicts, found = selector.summary()["verdict"], group_intervals(selector, case)
     found["convicts"] = bool((verdicts == "tied").any())
-    means = selector.population_mean()
+    means = selector.population_mean().query("selection_ratio == 1 or identified")
     if means["identified"].all() and study.bias.selection.mean.source != "stated":
         truth, last = true_mean(case)[-len(means) :], means.iloc[-1]
         found["means"] = len(means)

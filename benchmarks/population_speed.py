@@ -9,6 +9,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import pandas as pd
 import speed
 from runner import RESULTS
@@ -16,8 +17,19 @@ from runner import RESULTS
 from pcfs_nb import PCFS, Population
 from pcfs_nb.data.synthetic import make_biased_sample
 
-WORK = {"2000 x 40": (2000, 40, 5), "1,000,000 x 100": (1_000_000, 100, 2)}  # and the seeds
-KNOWN = ("nothing", "the mean", "group means and margins", "rows")
+WORK = {  # the rows, the columns and the seeds
+    "2000 x 40": (2000, 40, 7),
+    "50,000 x 40": (50_000, 40, 3),
+    "1,000,000 x 100": (1_000_000, 100, 2),
+}
+KNOWN = (
+    "nothing",
+    "the mean",
+    "margins",
+    "margins, and 1,000 groups' means",
+    "group means and margins",
+    "rows",
+)
 
 
 def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, float]:
@@ -30,11 +42,19 @@ def measure(n_rows: int, n_columns: int, seed: int, known: str) -> tuple[float, 
     groups = {f"x{j} == 1": fair.y[fair.X[:, j] == 1].mean() for j in range(5)}
     population = {
         "the mean": Population(label_mean=mean),
+        "margins": Population(margins=margins),
+        "margins, and 1,000 groups' means": Population(margins=margins),
         "group means and margins": Population(label_mean=mean, label_means=groups, margins=margins),
         "rows": Population(fair.X),
     }.get(known)
     PCFS().fit(sample.X[:300, :10], sample.y[:300], population=Population(label_mean=mean))
-    return speed.timed(lambda: PCFS().fit(sample.X, sample.y, population=population).support_)[1:]
+    by = np.arange(n_rows) % 1000 if "1,000" in known else None
+
+    def work() -> np.ndarray:
+        selector = PCFS().fit(sample.X, sample.y, population=population)
+        return selector.population_mean(by=by)["estimate"].to_numpy()
+
+    return speed.timed(work)[1:]
 
 
 if __name__ == "__main__":

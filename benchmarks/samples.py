@@ -71,6 +71,7 @@ class Case(NamedTuple):
     fair: Rows  # what the ideal model is fitted to
     whole: Rows  # every row, whose mean and coefficients are the truth
     selected_on: list[str] | None = None  # if the design can be stated
+    ignorable: bool = False  # if the columns alone picked the sample
 
 
 @cache
@@ -133,7 +134,7 @@ def study(name: str, design: str, seed: int, n_rows: int = 3000) -> Case:
     whole = Rows(X.drop(columns=column) if design == "hidden" else X, y, np.ones(len(y)))
     stated = {"case-control": [], "admitted": [column], "matched": [column]}
     parts = map(whole.take, (picked, told, test, rng.permutation(pool)[: len(picked)]))
-    return Case(task, *parts, whole, stated.get(design))
+    return Case(task, *parts, whole, stated.get(design), design in ("fair", "volunteers"))
 
 
 def planted_bias(name: str, selection: str) -> Case:
@@ -189,4 +190,6 @@ def evidence(case: Case) -> dict[str, Population]:
     }
     if case.selected_on is not None:
         known["design"] = rows | {"selected_on": case.selected_on}
+    if case.ignorable:
+        known["ignorable"] = rows | {"ignorable": True}
     return {name: Population(**each) for name, each in known.items()}

@@ -102,9 +102,10 @@ def test_it_says_what_it_cannot_do():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_saved_one_predicts_as_it_did():
-    saved = json.loads((FORMATS / "corrected-v1-predictions.json").read_text())
-    model = pickle.loads((FORMATS / "corrected-v1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_one_predicts_as_it_did(version):
+    saved = json.loads((FORMATS / f"corrected-v{version}-predictions.json").read_text())
+    model = pickle.loads((FORMATS / f"corrected-v{version}.pickle").read_bytes())
     np.testing.assert_allclose(
         model.predict(pd.DataFrame(saved["rows"])), saved["predictions"], rtol=1e-5
     )

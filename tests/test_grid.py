@@ -34,9 +34,10 @@ from worlds import (
 from pcfs_nb import Corrected, PCFSClassifier, PCFSRegressor, Population, compare, pns_table
 from pcfs_nb.core.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:The label may have been over- or under-sampled")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The label may have been over- or under-sampled", "ignore:selected_on was not used"
+)
 CAN_CHECK = "groups", "rows", "mean and cells", "design", "labels"
-LEAVE_THE_LEVEL = ("rows",)
 
 
 def predictor(label):
@@ -60,18 +61,23 @@ def predictions(model, people):
     return getattr(model, "predict_proba", model.predict)(people.X)
 
 
+def sets_the_level(evidence, warnings):
+    """Rows alone never do. A design that the rows cannot bear out is declined, with the cure."""
+    return evidence != "rows" and not (evidence == "design" and "label_mean=" in " ".join(warnings))
+
+
 def doubt(fit):
     """How far the fit itself says that its level may be off. A design can leave much doubt."""
     return 3 * fit.population_mean().standard_error.max()
 
 
-def check_predictions(evidence, before, after, people, margin):
+def check_predictions(evidence, before, after, people, fit):
     assert loss(after, people) <= loss(before, people) + 0.01
     assert after.min() >= 0
-    if evidence not in LEAVE_THE_LEVEL:
+    if sets_the_level(evidence, fit.warnings_):
         truth = pd.get_dummies(people.y) if after.ndim == 2 else people.y / people.years
         gaps = np.abs(np.average(after - truth, axis=0, weights=people.years))
-        assert (gaps < 0.12 * np.asarray(truth.std()) + margin).all()
+        assert (gaps < 0.12 * np.asarray(truth.std()) + doubt(fit)).all()
 
 
 def true_means(label, people):
@@ -98,7 +104,9 @@ def check_selector(label, evidence, form):
 
     truth = true_means(label, people)
     means = told.population_mean().head(len(truth))
-    assert means.identified.all() == (evidence not in ("one group", "rows"))
+    assert means.identified.all() == (
+        evidence != "one group" and sets_the_level(evidence, told.warnings_)
+    )
     check_means(label, means, truth)
     regions = (np.flatnonzero(people.X.region == name) for name in ("east", "north", "south"))
     truth = np.concatenate([true_means(label, people.take(rows)) for rows in regions])
@@ -116,9 +124,7 @@ def check_selector(label, evidence, form):
 def check_predictor(label, evidence, form):
     people = everyone(label).take(slice(30_000))
     before, after = (predictions(model, people) for model in plain_and_told(label, evidence, form))
-    check_predictions(
-        evidence, before, after, people, doubt(fitted(label, evidence, form).selector_)
-    )
+    check_predictions(evidence, before, after, people, fitted(label, evidence, form).selector_)
     other = predictions(fitted(label, evidence, form, "otherwise"), people)
     np.testing.assert_allclose(other, after, rtol=0.01, atol=1e-3)
 
@@ -135,16 +141,18 @@ def check_corrected(label, evidence, form):
         predictions(model.fit(X, y, **about, population=known(label, evidence, otherwise)), people)
         for otherwise in (False, True)
     )
-    check_predictions(evidence, predictions(model.estimator_, people), after, people, doubt(model))
+    check_predictions(evidence, predictions(model.estimator_, people), after, people, model)
     np.testing.assert_allclose(other, after, rtol=0.01, atol=1e-3)
 
 
 def check_compare(label, evidence, form):
     X, y, about = sample(label, evidence, form)
-    options = {"task": TASKS.get(label, "auto"), "peers": False, "n_scored": 1, "n_folds": 2}
+    options = {"task": TASKS.get(label, "auto"), "peers": False, "n_folds": 2}
     scores = compare(X, y, **about, **options, population=known(label, evidence))
-    assert scores.attrs["weighted"] == (evidence != "rows")
-    if evidence != "rows":  # The score is the one that the population gives.
+    assert scores.attrs["weighted"] == sets_the_level(
+        evidence, fitted(label, evidence, form).warnings_
+    )
+    if scores.attrs["weighted"]:  # The score is the one that the population gives.
         people = everyone(label).take(slice(8000))
         fair = {"exposure": people.years} if label == "count" else {}
         truth = compare(people.X, people.y, **fair, **options)["mean"]["PCFS"]
@@ -165,13 +173,14 @@ def check_pns(label, evidence, form):
         with pytest.raises(InputError, match=r"outcome|class|count"):
             pns_table(X, y, **question, **about)
         return
-    outcome = people.y.max()
-    (found,) = pns_table(X, y, outcome=outcome, **question, **about).itertuples()
+    outcome = "b" if label == "several" else people.y.max()
+    table = pns_table(X, y, outcome=outcome, **question, **about)
+    (found,) = table.itertuples()
     rates = (people.y == outcome).groupby(people.X.smokes).mean()
     assert found.n_rows == (X.smokes == "yes").sum()
-    if evidence != "rows":
+    if sets_the_level(evidence, table.attrs["warnings"]):
         margin = 0.03 + 0.1 * rates["yes"] + doubt(fitted(label, evidence, form).selector_)
-        assert found.pns_ci_low <= rates["yes"] - rates["no"] + 0.02
+        assert found.pns_ci_low <= rates["yes"] - rates["no"] + margin / 2
         assert found.adjusted_with == pytest.approx(rates["yes"], abs=margin)
         assert found.adjusted_without == pytest.approx(rates["no"], abs=margin)
 

@@ -144,7 +144,15 @@ def test_a_bad_model_file_is_named(model, tmp_path, damage, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["classifier-v1", "regressor-v1", "regressor-v2", "classifier-v3", "regressor-v3"]
+    "name",
+    [
+        "classifier-v1",
+        "regressor-v1",
+        "regressor-v2",
+        "classifier-v3",
+        "regressor-v3",
+        "regressor-v4",
+    ],
 )
 def test_saved_predictors_predict_what_they_did(name):
     expected = json.loads((FORMATS / f"{name}-predictions.json").read_text())

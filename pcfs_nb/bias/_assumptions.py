@@ -181,7 +181,7 @@ def advice(wanted: str, n_unverified: int) -> str:
     count = f"{n_unverified:,} kept column{' is' if n_unverified == 1 else 's are'} unverified. "
     return f"{count if n_unverified else ''}What would help most: {wanted}."
 
-# %% ../../nbs/bias/assumptions.ipynb #554b8942
+# %% ../../nbs/bias/assumptions.ipynb #a08f1737
 _MOVED = 0.1  # standard deviations: the usual limit for a balanced column
 
 
@@ -189,6 +189,8 @@ def _level_in_doubt(selection: SelectionModel) -> bool:
     sample, mean = selection.sample_model.sample, selection.mean
     if mean.source or not selection.used.n_rows:
         return False
+    if selection.used.design is not None:  # It says that the label had a say, but not how much.
+        return True
     gap = np.abs(mean.value - np.average(sample.targets, axis=0, weights=sample.weights))
     by_chance = 2 * np.sqrt(mean.covariance.diagonal())
     return bool((gap > np.maximum(_MOVED * sample.targets.std(axis=0), by_chance)).any())

@@ -50,7 +50,7 @@ def row_constraints(
         in_sample=np.arange(len(features)) < len(model.features),
     )
 
-# %% ../../nbs/bias/design.ipynb #8061a7d3
+# %% ../../nbs/bias/design.ipynb #0680077d
 _WIDE = 2.0  # the priors' scale: a stated selection is expected to be strong
 
 
@@ -77,7 +77,9 @@ def fit_design(
     targets, sampling = model.sample.targets, Sampling.of(model.sample.problem)
     positions, n_scores = model.with_level(columns), model.n_scores
     distortions = list(map(model.distortion_prior, sorted(columns)))
-    prior = _WIDE * linalg.block_diag(model.unit * np.eye(n_scores), *distortions)
+    # One level may be that of a rare disease. Several are seldom all measured, and need the prior.
+    level_sd = model.unit * (2 if n_scores == 1 else 1)
+    prior = _WIDE * linalg.block_diag(level_sd * np.eye(n_scores), *distortions)
     stated = model.features[:, positions[::n_scores] // n_scores]
     labels = (targets.T * exposure).T / model.dispersion
     with_label = (stated[:, :, None] * labels[:, None]).reshape(len(stated), -1)

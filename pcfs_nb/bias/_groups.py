@@ -84,7 +84,7 @@ def _predictions(selection: SelectionModel) -> _Predictions | None:
         level_is_set=selection.mean.source not in ("labels", "design"),
     )
 
-# %% ../../nbs/bias/groups.ipynb #ee6f7cd1
+# %% ../../nbs/bias/groups.ipynb #02b5b414
 def _where(chosen: np.ndarray, these: Averages, others: Averages) -> Averages:
     return Averages(*(np.where(chosen, a.T, b.T).T for a, b in zip(these, others, strict=True)))
 
@@ -234,7 +234,8 @@ class GroupMeans:
             sampling_of(rows),
         )
         own = np.where(in_sample.n_rows[:, None] > 0, in_sample.means, np.nan)
-        is_identified = bool(self.mean and self.mean.source)
+        source = self.mean.source if self.mean else ""
+        is_identified = bool(source)
         about = pd.DataFrame(
             {
                 "n_rows": in_sample.n_rows.astype(int),
@@ -245,7 +246,7 @@ class GroupMeans:
                 ],
             }
         )
-        table = with_limits(found.means, np.sqrt(found.variances), found.df, rows)
+        table = with_limits(found.means, np.sqrt(found.variances), found.df, rows, source)
         table["sample"] = with_limits(own, np.zeros_like(own), 1, rows)["estimate"]
         lines = np.arange(len(names)).repeat(own.shape[1])
         table = table.join(about.iloc[lines].reset_index(drop=True))

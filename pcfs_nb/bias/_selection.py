@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['restoring_weights', 'EvidenceUsed', 'SelectionModel', 'fit_selection', 'select_alone']
 
-# %% ../../nbs/bias/selection.ipynb #314c72b2
+# %% ../../nbs/bias/selection.ipynb #e88d4c77
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,7 +47,7 @@ from ..model._search import with_shapes
 from ..model.families import Family, Gaussian, _Floored
 from ..model.problem import Problem, _assemble, _encode_rows
 
-# %% ../../nbs/bias/selection.ipynb #8bd377d6
+# %% ../../nbs/bias/selection.ipynb #6f0560b6
 _VAGUE = np.log(3) / 2  # a standard error of the level
 _PARTLY_APART = 0.25  # if more rows lie beyond the sample's values, a tie would be extrapolation
 
@@ -80,9 +80,10 @@ def _from_design(
         design = fit_design(model, stated, Constraints(gaps, exact), facts.exposure)
     else:
         return None, []
-    errors = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores])
-    is_far = np.abs(design.tilt.coefficients[0]) > SIGNIFICANT * errors
-    return design if errors.max() < _VAGUE * model.unit or is_far.any() else None, []
+    level_error = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores].max())
+    moved = np.abs(design.mean - model.mean(population))
+    is_far = model.n_scores == 1 and moved[0] > SIGNIFICANT * design.mean_covariance[0, 0] ** 0.5
+    return design if level_error < _VAGUE * model.unit or is_far else None, []
 
 
 def _rough_mean(evidence: Evidence) -> np.ndarray | None:

@@ -105,9 +105,9 @@ def sample_weights(rows: Rows) -> np.ndarray:
 def sampling_of(rows: Rows) -> Sampling:
     return Sampling(rows.subjects, rows.strata, rows.counts)
 
-# %% ../../nbs/bias/sensitivity.ipynb #5940571f
+# %% ../../nbs/bias/sensitivity.ipynb #f421a44e
 def with_limits(
-    means: np.ndarray, errors: np.ndarray, df: np.ndarray | float, rows: Rows
+    means: np.ndarray, errors: np.ndarray, df: np.ndarray | float, rows: Rows, source: str = ""
 ) -> pd.DataFrame:
     """A line for each mean in the label's own units. They have a column for each class, if any."""
     margins = (
@@ -122,9 +122,8 @@ def with_limits(
     else:
         shares = means.clip(1e-12, 1 - 1e-12)
         in_log_odds = special.expit(special.logit(shares) + margins / (shares * (1 - shares)))
-        limits = np.where(
-            errors < 1.5 * np.minimum(shares, 1 - shares), in_log_odds, limits.clip(0, 1)
-        )
+        is_inside = (errors < 1.5 * np.minimum(shares, 1 - shares)) & (source != "design")
+        limits = np.where(is_inside, in_log_odds, limits.clip(0, 1))
         table["class"] = np.tile(rows.classes[-means.shape[1] :], len(means))
     table |= zip(("estimate", "lower", "upper"), limits.reshape(3, -1), strict=True)
     return pd.DataFrame(table | {"standard_error": errors.ravel()})
@@ -145,7 +144,7 @@ def mean_table(rows: Rows, selection: SelectionModel | None) -> pd.DataFrame:
     in_sample = with_limits(all_classes(sample.value, family)[None], 0 * errors[:1], 1, rows)[
         "estimate"
     ]
-    return with_limits(means, errors, mean.df, rows).assign(
+    return with_limits(means, errors, mean.df, rows, mean.source).assign(
         sample=np.tile(in_sample, len(means)),
         identified=np.repeat([bool(mean.source)] + [False] * len(ratios), len(in_sample)),
         selection_ratio=np.repeat([1, *ratios], len(in_sample)) if ratios else np.nan,

@@ -92,13 +92,13 @@ def level_positions(values: Any, levels: tuple[str, ...], name: Any = None) -> n
     """Each cell's position among the levels, or −1."""
     return pd.Index(levels).get_indexer(respelled(values, levels, name))
 
-# %% ../../nbs/data/levels.ipynb #5995fb81
+# %% ../../nbs/data/levels.ipynb #4efa5d7e
 def usual_spellings(counts: pd.Series) -> dict[str, str]:
     """For each spelling that is a variant of a commoner one, that one."""
     first, variants = dict[str, str](), {}
     for text, count in counts.sort_index().sort_values(ascending=False, kind="stable").items():
         usual = first.setdefault(key := folded(text), text)
-        if usual != text and (len(key) > 2 or count < MIN_ROWS <= counts[usual]):
+        if usual != text and (len(key) > 2 or key in TRUTHS or count < MIN_ROWS <= counts[usual]):
             variants[text] = usual
     return variants
 

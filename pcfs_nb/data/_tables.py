@@ -93,7 +93,7 @@ def encode_labels(
         )
     return codes, np.asarray(classes)
 
-# %% ../../nbs/data/tables.ipynb #81d57e8c
+# %% ../../nbs/data/tables.ipynb #f245cd55
 def as_table(X: Any, *, allow_empty: bool = False) -> Any:
     """`X` as a DataFrame, a 2-D array or a sparse matrix, with its values untouched."""
     if hasattr(X, "to_pandas"):  # polars, Arrow
@@ -113,9 +113,10 @@ def as_table(X: Any, *, allow_empty: bool = False) -> Any:
 
 
 def dense_columns(table: Any, start: int, stop: int) -> np.ndarray:
-    """Some columns of an array or a CSC matrix, many times faster than slicing the matrix."""
+    """Some columns of an array or a matrix. For CSC, it is many times faster than slicing."""
     if not sparse.issparse(table):
         return table[:, start:stop]
+    table = table.tocsc()
     block = np.zeros((table.shape[0], stop - start), dtype=table.dtype)
     for j in range(start, stop):
         span = slice(table.indptr[j], table.indptr[j + 1])
