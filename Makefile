@@ -75,9 +75,11 @@ $(VENV)/.dev: $(SPECS) | $(VENV)/bin/pip
 	@touch $@ $(VENV)/.runtime
 
 $(VENV)/.bench: $(VENV)/.dev
-	$(INSTALL) skglm glum ppi-python plotly session-info
+	$(INSTALL) skglm glum ppi-python plotly session-info shap
 	@# balance asks for a scikit-learn older than ours, and runs without it.
 	$(INSTALL) --no-deps balance
+	@# Anchors needs its text models only for text.
+	$(INSTALL) --no-deps anchor-exp lime
 	@touch $@
 
 $(VENV)/.slow: $(VENV)/.dev

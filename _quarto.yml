@@ -106,6 +106,7 @@ website:
             contents:
               - pns/table.ipynb
               - pns/model.ipynb
+              - pns/row.ipynb
               - data/conditions.ipynb
               - pns/filter.ipynb
               - pns/uncertainty.ipynb
@@ -158,6 +159,7 @@ website:
               - selection/result.ipynb
               - selection/models.ipynb
               - selection/restoring.ipynb
+              - selection/wrapping.ipynb
           - section: The model
             contents:
               - model/rows.ipynb
@@ -181,6 +183,7 @@ website:
               - data/fitting.ipynb
               - data/levels.ipynb
               - data/tables.ipynb
+              - data/forms.ipynb
               - data/graphs.ipynb
               - data/layout.ipynb
               - data/shapes.ipynb
@@ -193,7 +196,10 @@ website:
               - pns/copies.ipynb
               - pns/estimates.ipynb
               - pns/population.ipynb
+              - pns/outcomes.ipynb
+              - pns/features.ipynb
               - pns/changes.ipynb
+              - pns/sets.ipynb
               - pns/sentences.ipynb
               - pns/summary.ipynb
               - pns/terms.ipynb
@@ -208,6 +214,7 @@ website:
             contents:
               - experiments/methods.ipynb
               - experiments/runner.ipynb
+              - experiments/scoring.ipynb
               - reporting/answer.ipynb
               - reporting/drift.ipynb
               - reporting/page.ipynb

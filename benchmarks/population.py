@@ -77,7 +77,7 @@ def group_intervals(selector: PCFS, case: Case) -> Job:
         sums = totals.groupby(whole.X[name]).sum()
         means = selector.population_mean(by=name).drop_duplicates(name, keep="last")
         means = means[means["identified"] & (means["standard_error"] > 0)].dropna(subset=name)
-        truth = means[name].map(sums["label"] / sums["weight"])
+        truth = means[name].map(sums["label"] / sums["weight"]).astype(float)
         held += list(truth.between(means["lower"], means["upper"])[truth.notna()])
     return {"groups": len(held), "groups_held": sum(held)}
 

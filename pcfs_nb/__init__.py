@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pcfs_nb.pns.bounds import pns_bounds
     from pcfs_nb.pns.filter import PNSFilter
     from pcfs_nb.pns.model import pns_model
+    from pcfs_nb.pns.row import explain_row
     from pcfs_nb.pns.table import pns_table
     from pcfs_nb.selection.corrected import Corrected
     from pcfs_nb.selection.estimator import PCFS
@@ -25,6 +26,7 @@ __all__ = [
     "PNSFilter",
     "Population",
     "compare",
+    "explain_row",
     "occlusion_map",
     "occlusion_trial",
     "pns_bounds",
@@ -41,6 +43,7 @@ _MODULES = {
     "PNSFilter": "pns.filter",
     "Population": "bias.population",
     "compare": "experiments.comparison",
+    "explain_row": "pns.row",
     "occlusion_map": "vision.maps",
     "occlusion_trial": "vision.trial",
     "pns_bounds": "pns.bounds",

@@ -40,7 +40,7 @@ def test_every_column_is_scored_in_batches_for_one_more_prediction_a_row():
     sizes = []
     table = pns_model(lambda t: sizes.append(len(t)) or t.a & (t.u > 0.8), X, batch_size=7000)
     assert table.column[:2].tolist() == ["u", "a"] and (table.pns[2:] == 0).all()
-    assert max(sizes) == 7000 and sum(sizes) == 6 * len(X) and table.pn.iloc[0] > 0.98
+    assert max(sizes) == 7000 and sum(sizes) == 6 * len(X) + 2 * 5000 and table.pn.iloc[0] > 0.98
 
 
 def test_a_set_is_sufficient_only_together_and_one_row_has_its_own_answer():

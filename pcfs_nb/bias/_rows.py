@@ -6,7 +6,7 @@
 __all__ = ['MIN_LABELS', 'APART', 'cells_as_rows', 'GivenRows', 'Census', 'as_population', 'read_given_rows', 'check_fair',
            'foreign_shares', 'may_be_weights', 'unseen_rows']
 
-# %% ../../nbs/bias/rows.ipynb #6dd90d76
+# %% ../../nbs/bias/rows.ipynb #d9335c85
 import re
 from collections.abc import Mapping
 from numbers import Real
@@ -23,8 +23,9 @@ from ..core._words import some
 from ..core.errors import InputError
 from ..data._columns import as_numbers
 from ..data._fitting import Encoded
+from ..data._forms import as_rows
 from ..data._layout import find_column
-from ..data._tables import as_table, column_of, take_rows
+from ..data._tables import column_of, take_rows
 from ..model._rows import Rows, check_amounts, is_no_answer, refusal_codes
 from ..model._sample import some_rows
 from ..model._variance import mean_covariance
@@ -114,7 +115,7 @@ def _check_labels(targets: np.ndarray) -> None:
             "too few. Give labels for rows chosen at random, or the label's mean."
         )
 
-# %% ../../nbs/bias/rows.ipynb #5ab41ea2
+# %% ../../nbs/bias/rows.ipynb #a1b1a63d
 class GivenRows(NamedTuple):
     """Rows of the population. `targets` is NaN for those that have no label."""
 
@@ -162,7 +163,7 @@ def _can_align(values: Any, rows: Any) -> bool:
 
 def _take_roles(population: Population, table: Any) -> tuple[Any, dict[str, Any]]:
     """The rows without the columns that describe them, and those by their keyword."""
-    given, roles = as_table(population.rows, allow_empty=True), {}
+    given, roles = as_rows(population.rows, allow_empty=True), {}
     for role in ("weights", "counts", "labels", "exposure"):
         values, columns = getattr(population, role), getattr(given, "columns", [])
         name: Any = getattr(values, "name", None)

@@ -81,7 +81,7 @@ def _rank_columns(
     }
     return _Answer(selector, table, "\n\n".join(blocks), fields, selector.get_params(deep=False))
 
-# %% ../../nbs/cli/pns.ipynb #87d4a68b
+# %% ../../nbs/cli/pns.ipynb #b7a6553c
 def _wrapped(text: str) -> str:
     from pcfs_nb.reporting._text import printable
 
@@ -90,6 +90,39 @@ def _wrapped(text: str) -> str:
 
 def _paragraphs(table: "pd.DataFrame") -> list[str]:
     return [_wrapped(each) for each in [*table["sentence"], table.attrs["population"]] if each]
+
+
+_SETS_SHOWN = 5  # of each kind
+
+
+def _answer_row(
+    fitted: Any, X: "pd.DataFrame", settings: dict[str, Any], known: dict[str, Any]
+) -> _Answer:
+    from pcfs_nb.pns.row import explain_row
+
+    if any(value is not None for value in known.values()) or "confidence" in settings:
+        raise InputError(
+            "A row's sets draw other values from the file's rows as they are. Leave out the flags "
+            "for weights, groups, confidence and the population, or add --when."
+        )
+    if settings["row"] < 0:
+        raise InputError(f"--row is not one of the file's {len(X):,} rows. They count from 1.")
+    sets = explain_row(fitted, X, **settings)
+    for value, word in zip((False, True), fitted._model.source.get("spelled") or (), strict=False):
+        said, as_written = f"the prediction {value}", f"the prediction {word}"
+        sets["sentence"] = sets["sentence"].str.replace(said, as_written)
+        sets.attrs["outcome"] = sets.attrs["outcome"].replace(said, as_written)
+    shown = sets.groupby("kind").head(_SETS_SHOWN)["sentence"]
+    more = f"{len(sets) - len(shown):,} more sets were found; --out saves them all. " * (
+        len(sets) > len(shown)
+    )
+    last = f"{more}{sets.attrs['search']} This describes the model, and not the world."
+    text = "\n\n".join(_wrapped(each) for each in [*shown, last])
+    fields = {key: sets.attrs[key] for key in ("outcome", "limit_reached", "search")} | {
+        "sets": sets
+    }
+    table = sets.assign(columns=[", ".join(names) for names in sets["columns"]]).set_index("kind")
+    return _Answer(sets, table, text, fields, settings)
 
 
 def _answer_model(
@@ -110,6 +143,8 @@ def _answer_model(
     X = X.rename(columns=names)
     X.attrs["units"] = {names.get(name, name): unit for name, unit in X.attrs["units"].items()}
     X = X if when or known["population"] is not None else X[list(names.values())]
+    if "row" in settings and not when:
+        return _answer_row(fitted, X[list(names.values())], settings, known)
     table = pns_model(fitted, X, when, y=y, **settings, **known)
     if words := fitted._model.source.get("spelled"):  # the label's own words for no and yes
         said = table.attrs["outcome"]
@@ -174,7 +209,7 @@ def _load(
     )
     return X, _whole(loaded.y), known | {"population": population}
 
-# %% ../../nbs/cli/pns.ipynb #3f41940b
+# %% ../../nbs/cli/pns.ipynb #6341a790
 @dataclass(frozen=True)
 class _Question:
     """What is asked about: a model, stated conditions, or both."""
@@ -187,7 +222,7 @@ class _Question:
         bool, Option("--together", help="With --model: also make all the conditions true at once.")
     ] = False
     row: Annotated[
-        int | None, Option(min=1, metavar="N", help="With --model: answer for this row alone.")
+        int | None, Option(min=1, metavar="N", help="With --model: explain this row's prediction.")
     ] = None
     when: Annotated[
         list[str] | None,

@@ -5,132 +5,42 @@
 # %% auto #0
 __all__ = ['pns_model']
 
-# %% ../../nbs/pns/model.ipynb #0e3f0925
-import operator
-import re
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+# %% ../../nbs/pns/model.ipynb #08aab680
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import ndtri
 
 from ..bias._rows import Census, as_population, read_given_rows
 from ..core._devices import RandomState, numpy_rng
-from ..core._words import some
-from ..core.errors import InputError, PCFSWarning
+from ..core.errors import InputError
 from ..data._conditions import Condition
-from ..data._levels import level_positions, spell
-from ..data._tables import as_table, column_of
+from ..data._tables import column_of
 from ..model._rows import check_weights, read_rows
-from ._changes import Realism, Sides, natural_conditions, rows_with
+from ._changes import Realism, Sides, natural_condition
+from ._features import Feature, features_of
+from ._outcomes import Judge
 from ._population import Restored, restore, widened
 from ._sentences import shares_in_words
 from .table import _announced, _state, _subjects
 from .uncertainty import _tail
 
-# %% ../../nbs/pns/model.ipynb #da179e3d
-_SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_Outcome = Callable[[Any], np.ndarray]
-
-
-def _ask(method: Callable[[Any], Any], rows: Any, width: int = 0) -> np.ndarray:
-    try:
-        answers = np.asarray(method(rows))
-    except Exception as error:
-        raise InputError(
-            f"The model failed on {rows.shape[0]:,} rows of X: {type(error).__name__}: {error}. "
-            "Give X as the model was fitted on it."
-        ) from error
-    answers = answers[:, 0] if answers.shape[1:] == (1,) and not width else answers
-    if answers.shape != (rows.shape[0], width)[: 1 + bool(width)]:
-        raise InputError(
-            f"For {rows.shape[0]:,} rows the model returned shape {answers.shape}. Return one "
-            "class "
-            "or number for each row."
-        )
-    if (gaps := pd.isna(answers)).any():
-        raise InputError(
-            f"The model gave NaN for {gaps.sum():,} row(s). Fill their gaps, or drop them."
-        )
-    return answers
-
-
-def _outcome(model: Any, outcome: Any, threshold: float | None) -> tuple[_Outcome, Any, str]:
-    """A function from rows to whether each has the outcome; the outcome, and its description."""
-    predict, classes = getattr(model, "predict", model), getattr(model, "classes_", None)
-    if not callable(predict) or isinstance(model, type):
-        raise InputError(f"model must be fitted and have predict, or be a function, not {model!r}.")
-    cut = re.fullmatch(
-        r"(?:prediction)?\s*([<>]=?)\s*([-+]?[\d.]*\d(?:e[-+]?\d+)?)", str(outcome).strip()
-    )
-    if classes is None and cut and threshold is None:
-        return (
-            lambda rows: _SIGNS[cut[1]](_ask(predict, rows), float(cut[2])),
-            outcome,
-            f"a prediction {cut[1]} {cut[2]}",
-        )
-    if classes is not None:
-        at = (
-            1
-            if outcome is None and len(classes) == 2
-            else level_positions([outcome], tuple(map(spell, classes)))[0]
-        )
-        if at < 0:
-            raise InputError(
-                f"outcome={outcome!r} is not a class of the model. Choose one of {some(classes)}."
-            )
-        outcome = np.asarray(classes).tolist()[at]
-    if threshold is not None:
-        if classes is None or not hasattr(model, "predict_proba") or not 0 < threshold < 1:
-            raise InputError(
-                "threshold is a probability between 0 and 1, for a classifier with predict_proba."
-            )
-        words = f"a chance of {spell(outcome)} of {threshold:g} or more"
-        return (
-            lambda rows: _ask(model.predict_proba, rows, len(classes))[:, at] >= threshold,
-            outcome,
-            words,
-        )
-
-    def has_it(rows: Any) -> np.ndarray:
-        answers = _ask(predict, rows)
-        if classes is None and answers.dtype.kind == "f" and (answers % 1).any():
-            raise InputError(
-                "The model gives numbers. State the outcome as a cut, such as outcome='> 0.5'."
-            )
-        return answers == (True if outcome is None else outcome)
-
-    outcome = True if outcome is None else outcome
-    return has_it, outcome, f"the prediction {spell(outcome)}"
-
-# %% ../../nbs/pns/model.ipynb #c1982a60
+# %% ../../nbs/pns/model.ipynb #1f10d726
 @dataclass
 class _Rows:
     """The `rows` of `table` that are asked about, and the model's own outcome for them."""
 
     table: Any
     rows: np.ndarray
-    has_outcome: _Outcome
+    judge: Judge
     donor_weights: np.ndarray
     rng: np.random.Generator
-    batch_size: int
 
     def __post_init__(self) -> None:
-        self.own = self._asked(np.arange(len(self.rows)), {})
-
-    def _asked(self, at: np.ndarray, sources: dict[int, np.ndarray]) -> np.ndarray:
-        parts = (
-            at[start : start + self.batch_size] for start in range(0, len(at), self.batch_size)
-        )
-        tables = (
-            rows_with(self.table, self.rows[k], {j: s[k] for j, s in sources.items()})
-            for k in parts
-        )
-        return np.concatenate([np.zeros(0, dtype=bool), *map(self.has_outcome, tables)])
+        self.own = self.judge.changed(self.table, self.rows, {})
 
     def both_ways(self, conditions: Sequence[Condition]) -> tuple[np.ndarray, np.ndarray]:
         """Each row's outcome with all the conditions made true, and with all made false."""
@@ -149,8 +59,8 @@ class _Rows:
                 for side, own in zip(sides, met, strict=True)
                 for j in side.condition.columns
             }
-            with warnings.catch_warnings(action="ignore", category=PCFSWarning):  # of drift
-                found[1 - wanted[at], at] = self._asked(at, sources)
+            changed = {j: source[at] for j, source in sources.items()}
+            found[1 - wanted[at], at] = self.judge.changed(self.table, self.rows[at], changed)
         return found[0], found[1]
 
 # %% ../../nbs/pns/model.ipynb #c18780f2
@@ -193,8 +103,16 @@ def _measure(
     shares = {"rate_with": present, "rate_without": absent, "prevented": absent & ~present}
     return row | {name: float(weights @ each / weights.sum()) for name, each in shares.items()}
 
-# %% ../../nbs/pns/model.ipynb #23dcc8ce
-def _stated(conditions: Any, table: Any, counted: np.ndarray) -> list[list[Condition]]:
+# %% ../../nbs/pns/model.ipynb #bff25a06
+def _with_siblings(condition: Condition, features: list[Feature]) -> Condition:
+    """It then names every one-hot column of the features that it names."""
+    named = (each.columns for each in features if set(each.columns) & set(condition.columns))
+    return condition._replace(columns=[j for columns in named for j in columns])
+
+
+def _stated(
+    conditions: Any, table: Any, features: list[Feature], counted: np.ndarray
+) -> list[list[Condition]]:
     one = isinstance(conditions, str) or not isinstance(conditions, Iterable)
     sets = [
         [each] if isinstance(each, str) else each for each in ([conditions] if one else conditions)
@@ -204,7 +122,10 @@ def _stated(conditions: Any, table: Any, counted: np.ndarray) -> list[list[Condi
     ):
         raise InputError("conditions must be texts, or tuples of them, such as ['plan == gold'].")
     found = [
-        [_state(text, table, counted) for text in (sorted(s) if isinstance(s, set) else s)]
+        [
+            _with_siblings(_state(text, table, counted), features)
+            for text in (sorted(s) if isinstance(s, set) else s)
+        ]
         for s in sets
     ]
     for each in found:
@@ -255,7 +176,7 @@ def _in_words(text: str, said: str, row: dict[str, Any], drawn: bool, single: bo
         return f"Changing {text} changes no row's outcome."
     return shares_in_words(text, said, (row["pn"],) * 2, (row["ps"],) * 2) + how
 
-# %% ../../nbs/pns/model.ipynb #59d765cd
+# %% ../../nbs/pns/model.ipynb #d41be847
 _TRIES = 1000  # donors for a single row
 
 
@@ -282,7 +203,8 @@ def pns_model(
     Parameters
     ----------
     model : fitted estimator or pipeline, or a function of rows like those of `X`
-    X : DataFrame or array of shape (n_rows, n_columns)
+    X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+        As the model takes it. One-hot columns count as one.
     conditions : list, optional
         Texts such as "plan == gold", as for `pns_table`. A tuple of them is a set, which is made
         true together and false together. By default, one condition for each column.
@@ -292,7 +214,8 @@ def pns_model(
     threshold : float, optional
         Count a row as having the outcome from this predicted probability on.
     row : int, optional
-        Answer for the row at this position alone.
+        Answer for the row at this position alone, a condition at a time. `explain_row` finds
+        the sets of columns that decide it.
     sample_weight, groups : array of shape (n_rows,), optional
         Survey weights, and the subject of each row.
     y, population : optional
@@ -316,21 +239,24 @@ def pns_model(
         - `outcome`, and `sentence`, which puts the result in words.
     """
     tail = _tail(confidence)
-    table = as_table(X)
-    has_outcome, outcome, said = _outcome(model, outcome, threshold)
-    if sparse.issparse(table) or batch_size < 1:
-        raise InputError("pns_model needs a dense X, and a batch_size of 1 or more.")
-    table, weighed, subjects = _weighed(table, y, sample_weight, groups, population)
-    options = has_outcome, weighed.weights, numpy_rng(random_state), batch_size
-    sets = None if conditions is None else _stated(conditions, table, weighed.weights > 0)
+    judge, rng = Judge(model, X, outcome, threshold, batch_size), numpy_rng(random_state)
+    table, weighed, subjects = _weighed(judge.table, y, sample_weight, groups, population)
+    table = table if table is judge.table else judge.dense(table)
+    features, outcome, said = features_of(table), judge.outcome, judge.said
+    options = judge, weighed.weights, rng
+    sets = None if conditions is None else _stated(conditions, table, features, weighed.weights > 0)
     asked = _Rows(table, np.arange(table.shape[0]), *options)
     if not asked.own.any():
         raise InputError(
             f"The model gives no row of X {said}, so there is nothing to explain. Check outcome, "
             "or for a rare class give a lower threshold."
         )
-    natural = list(natural_conditions(table, asked.own)) if sets is None else []
-    sets, notes = sets or [[condition] for condition, _ in natural], weighed
+    natural = [
+        (*sides, feature.name)
+        for feature in (features if sets is None else ())
+        if (sides := natural_condition(table, feature, judge, asked.own, rng))
+    ]
+    sets, notes = sets or [[condition] for condition, *_ in natural], weighed
     if row is not None:
         if not (isinstance(row, int | np.integer) and 0 <= row < table.shape[0]):
             raise InputError(f"row={row!r} is not a position from 0 to {table.shape[0] - 1}.")
@@ -349,8 +275,7 @@ def pns_model(
         numbers = _measure(present, absent, met, known, weighed, subjects, tail)
         drawn = any(column_of(table, j)[:2000].nunique() > 2 for c in each for j in c.columns)
         words = _in_words(text, said, numbers, drawn, row is not None)
-        first = each[0].columns[0]
-        name = {"column": column_of(table, first).name or f"x{first}"} if natural else {}
+        name = {"column": natural[k][2]} if natural else {}
         found[text] = {**name, "outcome": outcome, **numbers, "sentence": words}
     doubts = Realism(table).doubts([each[0] for each in sets if len(each) == 1])
     return _announced(_tabulated(found, bool(natural)), said, notes.note, [*notes.doubts, *doubts])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['for_population']
 
-# %% ../../nbs/selection/restoring.ipynb #8e3b25a2
+# %% ../../nbs/selection/restoring.ipynb #29408b63
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +17,17 @@ from ..data._shapes import Shape
 from ..data._tables import dense_columns
 from ..model._linear import LinearModel
 from ..model._penalised import cross_validated_ridge
-from ..model._sample import effective_weights, level_for, mean_and_curvature, with_reference
-from ..model.families import Family, Multinomial, Ordinal
+from pcfs_nb.model._sample import (
+    effective_weights,
+    level_for,
+    mean_and_curvature,
+    target_codes,
+    with_reference,
+)
+from ..model.families import Binomial, Family, Multinomial, Ordinal
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/restoring.ipynb #8d4ca075
+# %% ../../nbs/selection/restoring.ipynb #a68bb473
 _INSURANCE = 0.004  # in the loss: too little to notice, and enough to go about a third of the way
 _MAX_TERMS = 1000  # Beyond that, a few hundred labels alone predict next to nothing.
 
@@ -35,8 +41,11 @@ def _labels_alone(terms: np.ndarray, rows: PopulationRows, family: Family) -> np
     """Every row's free scores, from a ridge on the labelled ones."""
     labelled = ~np.isnan(rows.targets[:, 0])
     targets, weights = rows.targets[labelled], rows.weights[labelled]
-    y = targets @ np.arange(1, targets.shape[1] + 1)  # a class's code, or the number itself
-    y = y.astype(np.int64) if family.exact_variance or isinstance(family, Ordinal) else y
+    y = (
+        target_codes(targets)
+        if isinstance(family, Binomial | Multinomial | Ordinal)
+        else targets[:, 0]
+    )
     x = as_matrix(terms[labelled], "cpu")
     problem = Problem(x, np.arange(x.n_columns), y, family, weights / weights.mean())
     fit = cross_validated_ridge(problem, np.random.default_rng(0))[0]

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Corrected']
 
-# %% ../../nbs/selection/corrected.ipynb #34aabd88
+# %% ../../nbs/selection/corrected.ipynb #8c1268c3
 import warnings
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,23 +18,33 @@ from scipy import special
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..bias._assumptions import described_means, population_doubts, population_note
-from ..bias._basis import Basis
+from ..bias._basis import Basis, WeightedRows
 from ..bias._groups import GroupMeans, means_by
+from ..bias._rows import unseen_rows
 from ..bias._selection import SelectionModel, select_alone
 from ..core.errors import InputError, PCFSWarning
 from ..data._encoding import Encoder
-from ..data._tables import as_table, take_rows
+from ..data._forms import Form, as_rows
+from ..data._tables import take_rows
 from ..model._rows import Rows, check_amounts, read_rows
 from ..model._sample import level_for
-from ..model.families import Family
+from ..model._scale import straightest
+from ..model.families import Family, _Floored
+from pcfs_nb.selection._wrapping import (
+    Threshold,
+    held_out,
+    predictions_of,
+    threshold_of,
+    unrouted_arguments,
+)
 
-# %% ../../nbs/selection/corrected.ipynb #9edcd86d
+# %% ../../nbs/selection/corrected.ipynb #bc466388
 _FLOOR = 1e-6  # a forest can give a class no chance at all, which no factor could correct
 
 
@@ -44,45 +55,120 @@ class _Correction:
     tau: np.ndarray
     family: Family
     classes: np.ndarray | None
+    bend: _Floored | None = None
 
-    def scores(self, estimator: Any, X: Any) -> np.ndarray:
-        """The estimator's predictions with τ, on the scale of our own model's scores."""
+    def scores(self, predicted: np.ndarray, X: Any) -> np.ndarray:
+        """The estimator's predictions for `X`, as free scores with τ."""
         if self.classes is None:
-            scores = self.family.link(self.family.encode(np.ravel(estimator.predict(X)))[:, None])
+            if self.bend is not None:
+                predicted = self.bend.predict(self.bend.encode(predicted)[:, None])
+            scores = self.family.link(self.family.encode(predicted)[:, None])
         else:
-            order = pd.Index(estimator.classes_).get_indexer(self.classes)
-            chances = np.asarray(estimator.predict_proba(X), dtype=float)[:, order]
-            logs = np.log(chances.clip(_FLOOR))
+            logs = np.log(predicted.clip(_FLOOR))
             scores = logs[:, 1:] - logs[:, :1]
         if not self.tau[1:].any():
             return scores + self.tau[0]
-        return scores + self.basis.times(self.encoder.transform(as_table(X)), self.tau)
+        return scores + self.basis.times(self.encoder.transform(as_rows(X)), self.tau)
 
-    def levelled(self, estimator: Any, selection: SelectionModel) -> "_Correction":
-        sample, tau = selection.sample_model.sample, self.tau.copy()
-        if selection.used.n_rows:
-            tau[0] += selection.level(self.scores(estimator, selection.table))
-        else:
-            uncorrected = replace(self, tau=0 * tau).scores(estimator, selection.table)
-            sample_mean = np.average(sample.targets, axis=0, weights=sample.weights)
-            tau[0] += level_for(self.family, uncorrected, sample.weights, sample_mean)
-        return replace(self, tau=tau)
+    def moved(self, level: np.ndarray) -> "_Correction":
+        return replace(self, tau=np.vstack([self.tau[0] + level, self.tau[1:]]))
 
     def predict(self, estimator: Any, X: Any) -> np.ndarray:
-        scores = self.scores(estimator, X)
+        scores = self.scores(predictions_of(estimator, X, self.classes), X)
         if self.classes is None:
             return self.family.predict(scores)
         chances = special.softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)
         return chances @ (self.classes[:, None] == np.asarray(estimator.classes_))
 
 
-def _task(estimator: Any) -> str:
+def _correction(
+    selection: SelectionModel, encoder: Encoder, rows: Rows, own: np.ndarray
+) -> _Correction:
+    """Without its level. `own` has the estimator's predictions for the sample."""
+    basis, tau = selection.sample_model.basis.only_used(selection.tau)
+    family, bend = selection.sample_model.family, None
+    if isinstance(family, _Floored) and own.min() < 0:
+        bend = straightest(family)
+    return _Correction(encoder.only(basis.term_owner), basis, tau, family, rows.classes, bend)
+
+# %% ../../nbs/selection/corrected.ipynb #5da33772
+def _familiar(table: Any, sample: Any, encoder: Encoder) -> np.ndarray:
+    """The positions of the rows whose levels and gaps the `sample` has too."""
+    if not isinstance(table, pd.DataFrame):
+        return np.arange(table.shape[0])
+    categories = [j for j, recipe in enumerate(encoder.recipes) if recipe.reads == "levels"]
+    has_new_gap = table.loc[:, ~sample.isna().any().to_numpy()].isna().any(axis=1).to_numpy()
+    return np.flatnonzero(~(unseen_rows(table, sample, categories) | has_new_gap))
+
+
+def _level_on_rows(
+    correction: _Correction,
+    estimator: Any,
+    selection: SelectionModel,
+    familiar: np.ndarray,
+    form: Form,
+) -> np.ndarray:
+    table, model = take_rows(selection.table, familiar), selection.sample_model
+    scores = correction.scores(predictions_of(estimator, form(table), correction.classes), table)
+    population = WeightedRows(*(part[familiar] for part in selection.population))
+    return level_for(
+        model.family, scores, population.weights, model.mean(population, selection.tau)
+    )
+
+
+def _level_held_out(
+    correction: _Correction,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    selection: SelectionModel,
+    table: Any,
+    rows: Rows,
+) -> np.ndarray:
+    """`folds` have positions in the sample's `table`, and the predictions there."""
+    positions, predicted = map(np.concatenate, zip(*folds, strict=True))
+    scores = correction.scores(predicted, take_rows(table, positions))
+    weights = (
+        selection.weights if selection.corrects else selection.sample_model.sample.whole.weights
+    )
+    mean = np.average(rows.targets(rows.y), axis=0, weights=weights)
+    return level_for(correction.family, scores, weights[positions], mean)
+
+
+def _levelled_correction(
+    estimator: Any,
+    selection: SelectionModel,
+    encoder: Encoder,
+    rows: Rows,
+    form: Form,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> _Correction:
+    """The `folds` are fitted only if they are needed."""
+    correction = _correction(
+        selection, encoder, rows, predictions_of(estimator, form.X, rows.classes)
+    )
+    sample = take_rows(form.table, rows.used)
+    if selection.corrects and selection.used.n_rows:
+        familiar = _familiar(selection.table, sample, encoder)
+        if len(familiar) > len(selection.population.weights) / 2:
+            return correction.moved(
+                _level_on_rows(correction, estimator, selection, familiar, form)
+            )
+    return correction.moved(_level_held_out(correction, folds, selection, sample, rows))
+
+
+def _moved_threshold(threshold: Threshold | None, correction: _Correction) -> Threshold | None:
+    if threshold is None or threshold.is_stated or correction.classes is None:
+        return threshold
+    level = correction.tau[0, 0] * (1 if threshold.positive == correction.classes[1] else -1)
+    return threshold._replace(risk=special.expit(special.logit(threshold.risk) + level))
+
+# %% ../../nbs/selection/corrected.ipynb #ac41f9fc
+def _task_of(estimator: Any) -> str:
     if is_regressor(estimator):
         return "regression"
     if is_classifier(estimator) and hasattr(estimator, "predict_proba"):
         return "classification"
     raise InputError(
-        "Corrected needs a regressor, or a classifier with predict_proba, and got "
+        "The model must be a regressor, or a classifier with predict_proba, and is "
         f"{type(estimator).__name__}. Wrap a classifier in CalibratedClassifierCV."
     )
 
@@ -90,24 +176,7 @@ def _task(estimator: Any) -> str:
 def _has_probabilities(corrected: Any) -> bool:
     return hasattr(corrected.estimator, "predict_proba")
 
-
-def _weight_keyword(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
-    return "sample_weight"
-
-# %% ../../nbs/selection/corrected.ipynb #9aca7a2c
-def _correction(
-    estimator: Any, selection: SelectionModel, encoder: Encoder, rows: Rows
-) -> _Correction | None:
-    if not selection.corrects:
-        return None
-    basis, tau = selection.sample_model.basis.only_used(selection.tau)
-    parts = encoder.only(basis.term_owner), basis, tau, selection.sample_model.family, rows.classes
-    return _Correction(*parts).levelled(estimator, selection)
-
-# %% ../../nbs/selection/corrected.ipynb #1ab33992
+# %% ../../nbs/selection/corrected.ipynb #29d5942a
 class Corrected(MetaEstimatorMixin, BaseEstimator):
     """Fit an estimator to a biased sample, and correct its predictions for the population.
 
@@ -120,6 +189,8 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator_ : estimator
         Fitted to the sample, and uncorrected.
+    threshold_ : float or None
+        The corrected risk from which `predict` flags a row, if the estimator has a threshold.
     population_note_ : str
         What the correction assumes; "" without a population.
     warnings_ : list of str
@@ -127,7 +198,9 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         The estimator's.
     """
 
+    __metadata_request__fit: ClassVar = {"population": True}
     _group_means: GroupMeans | None = None  # None once it has been saved
+    _threshold: Threshold | None = None
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -150,48 +223,79 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X, y, groups, strata, population
-            As for `PCFS.fit`.
+            As for `PCFS.fit`. `X` may also be a sequence of texts. A search gets the groups too.
         counts, exposure : array of shape (n_rows,), optional
             As for `PCFS.fit`. The estimator gets them as weights, and with an exposure it is fitted
             to the rate, and predicts that.
         sample_weight : array of shape (n_rows,), optional
-            Survey weights. The estimator gets them too, or the last step of a pipeline.
+            Survey weights. The estimator's last step gets them too; or with metadata routing,
+            whichever steps ask for them.
         **fit_params
             For the estimator's `fit`.
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # so that a fit that fails leaves no stale model behind
-        selection, correction, means, group_means, note, doubts = None, None, None, None, "", []
         if population is not None:
-            table, task = as_table(X), _task(self.estimator) if exposure is None else "count"
+            form, task = Form(X), _task_of(self.estimator) if exposure is None else "count"
             about = {"strata": strata, "counts": counts, "exposure": exposure}
-            rows = read_rows(y, table.shape[0], task, sample_weight, groups, **about)
-            table = take_rows(table, rows.used)
+            rows = read_rows(y, form.table.shape[0], task, sample_weight, groups, **about)
+            table = take_rows(form.table, rows.used)
             selection, encoder = select_alone(table, rows, population, floored=True)
-        if amounts := [each for each in (sample_weight, counts, exposure) if each is not None]:
-            weights = amounts[0] if len(amounts) == 1 else np.prod(amounts, axis=0)
-            fit_params[_weight_keyword(self.estimator)] = weights
+
+        amounts = [each for each in (sample_weight, counts, exposure) if each is not None]
+        weights = np.prod(amounts, axis=0) if amounts[1:] else next(iter(amounts), None)
         if exposure is not None:
             y = np.asarray(y) / check_amounts(exposure, len(y), "exposure").clip(1e-300)
-        estimator = clone(self.estimator).fit(X, y, **fit_params)
-        if selection is not None:
-            correction = _correction(estimator, selection, encoder, rows)
-            names = pd.Index([recipe.name for recipe in encoder.recipes], tupleize_cols=False)
-            note = population_note(selection, names)
-            doubts = list(population_doubts(selection, names))
-            means, group_means = (
+        arguments = self._arguments(self.estimator, weights, groups, fit_params)
+        estimator = clone(self.estimator).fit(X, y, **arguments)
+        self._correction = self._threshold = self._means = self._group_means = None
+        note, doubts = "", []
+
+        if population is not None:
+            again = self.estimator
+            if not (fit_params or get_config()["enable_metadata_routing"]):
+                again = getattr(estimator, "best_estimator_", again)  # A search need not run again.
+            folds = held_out(again, X, y, self._arguments(again, weights, groups, fit_params), rows)
+            self._correction = _levelled_correction(
+                estimator, selection, encoder, rows, form, folds
+            )
+            self._threshold = _moved_threshold(threshold_of(estimator, X), self._correction)
+            self._means, self._group_means = (
                 described_means(rows, selection),
                 GroupMeans.of(table, rows, selection),
             )
+            names = pd.Index([recipe.name for recipe in encoder.recipes], tupleize_cols=False)
+            note, doubts = (
+                population_note(selection, names),
+                list(population_doubts(selection, names)),
+            )
+
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))
+        self.threshold_ = self._threshold and float(self._threshold.risk)
         self.estimator_, self.population_note_, self.warnings_ = estimator, note, doubts
-        self._correction, self._format_version = correction, 2
-        self._means, self._group_means = means, group_means
+        self._format_version = 2
         for message in doubts:
             warnings.warn(message, PCFSWarning, stacklevel=2)
         return self
+
+    def _arguments(
+        self, estimator: Any, weights: Any, groups: Any, others: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Those of the estimator's `fit`."""
+        if not get_config()["enable_metadata_routing"]:
+            return others | unrouted_arguments(estimator, weights, groups)
+        given = {"sample_weight": weights, "groups": groups}
+        given = {name: value for name, value in given.items() if value is not None}
+        return dict(process_routing(self, "fit", **given, **others).estimator.fit)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What `fit` takes for itself, and what it passes on to the estimator."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(
+            estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -202,12 +306,20 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
         return self._correction.predict(self.estimator_, X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's expected label, or its likeliest class, in the population."""
+        """Each row's expected label in the population; or its class, by any threshold."""
         check_is_fitted(self, "estimator_")
         if self._correction is None:
             return self.estimator_.predict(X)
         predicted = self._correction.predict(self.estimator_, X)
-        return predicted if predicted.ndim == 1 else self.estimator_.classes_[predicted.argmax(1)]
+        if predicted.ndim == 1:
+            return predicted
+        classes = np.asarray(self.estimator_.classes_)
+        if self._threshold is None:
+            return classes[predicted.argmax(axis=1)]
+        positive = pd.Index(classes).get_loc(self._threshold.positive)
+        return classes[
+            np.where(predicted[:, positive] >= self._threshold.risk, positive, 1 - positive)
+        ]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of a classifier, or the R² of a regressor."""
