@@ -23,7 +23,7 @@ N_ROWS, N_ANCHORED = 40, 10  # for each seed
 
 
 def score_pair(name: str, label: str, seed: int) -> list[Job]:
-    """The truth is the log-loss, on the population's other half, of the model of the whole sample."""
+    """The truth is the whole sample's model's log-loss on the population's other half."""
     case = samples.real_pair(name, label, seed)
     (X, y, _), model, lines = case.sample, population.boosting(case), []
     folds = StratifiedKFold(3, shuffle=True, random_state=seed)

@@ -410,12 +410,40 @@ def test_sensitivity_needs_no_population_and_no_particular_unit(study):
         selector.coefficients().set_index("term"),
     )
     level = next(term for term in table.index if term == "ward = b" or odds.reference[term] == "b")
-    root = max(ratio := odds.odds_ratio[level], 1 / ratio) ** 0.5
+    root = max(ratio := odds.odds_ratio[level], 1 / ratio) ** 0.25  # The outcome is common.
     assert table.e_value[level] == pytest.approx(root + np.sqrt(root * (root - 1)))
     assert ((table.e_value_limit == 1) == (odds.lower * odds.upper < 0)).all()
     assert table.e_value["dose"] > table.e_value["age"] > table.e_value_limit["age"] > 1
     rescaled = PCFS().fit(X.assign(age=-1000 * X.age), y).sensitivity()
     np.testing.assert_allclose(rescaled.e_value, table.e_value, rtol=1e-3)
+
+
+def test_the_e_value_is_of_a_risk_ratio_whatever_the_label():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"treated": rng.integers(0, 2, 20_000)})
+    score = np.log(4) * (X.treated - 0.5) + rng.logistic(size=20_000)
+    common, whole, rare = (
+        PCFS().fit(X, y).sensitivity().iloc[0] for y in (score > 0, score, score > 3)
+    )
+    assert common.e_value == pytest.approx(whole.e_value, rel=0.05)
+    root = rare.ratio**0.5
+    assert rare.e_value == pytest.approx(root + np.sqrt(root * (root - 1)))
+
+
+def test_an_effect_that_nothing_could_check_is_not_called_the_populations(study):
+    selector = PCFS().fit(*study, population=Population(label_mean=0.3))
+    assert set(selector.corrections().effect_in) == {"sample", "not corrected"}
+
+
+def test_a_bare_share_is_of_yes_in_any_order_of_the_classes(study):
+    y = pd.Categorical(np.where(study[1], "yes", "no"), ["yes", "no"])
+    (mean,) = (
+        PCFS()
+        .fit(study[0], y, population=Population(label_mean=0.12))
+        .population_mean()
+        .to_dict("records")
+    )
+    assert (mean["class"], mean["estimate"]) == ("no", pytest.approx(0.88))
 
 
 def test_named_classes_reach_resamples_comparisons_and_sparse_tables(study, population):

@@ -25,7 +25,7 @@ from ..data._levels import level_positions, spell
 from ..model._rows import Rows
 from ..model._sample import some_rows
 
-# %% ../../nbs/bias/facts.ipynb #9fb1e378
+# %% ../../nbs/bias/facts.ipynb #e3083aee
 def class_codes(values: Any, classes: np.ndarray, where: str) -> np.ndarray:
     values = pd.Series(values, dtype=object)
     codes = level_positions(values, tuple(map(spell, classes)))
@@ -39,13 +39,13 @@ def class_codes(values: Any, classes: np.ndarray, where: str) -> np.ndarray:
 
 def class_shares(value: Any, classes: np.ndarray, where: str) -> np.ndarray:
     if not hasattr(value, "items"):
-        if len(classes) > 2 or level_positions([1], tuple(map(spell, classes)))[0] != 1:
-            example = {spell(classes[-1]): value}
+        yes = level_positions([1], tuple(map(spell, classes)))[0]
+        if len(classes) > 2 or yes < 0:
             raise InputError(
                 f"{where} does not say which class it counts: {some(classes)}. Give shares by "
-                f"class, such as {example} (--label-mean CLASS=SHARE)."
+                "class, as {'CLASS': SHARE} (--label-mean CLASS=SHARE)."
             )
-        value = {classes[1]: value}
+        value = {classes[yes]: value}
     given = dict(value.items())
     codes = class_codes(list(given), classes, where)
     if len(absent := np.setdiff1d(range(len(classes)), codes)) > 1:

@@ -50,9 +50,16 @@ def _are_cells(table: Any) -> bool:
     is_full = np.log(n_levels).sum() <= np.log(2 * len(table))
     return bool(is_full and not is_measured and not table.duplicated().any())
 
-# %% ../../nbs/bias/rows.ipynb #57619cf4
+# %% ../../nbs/bias/rows.ipynb #124df2a4
 _MIN_ROWS, MIN_LABELS = 50, 20  # below these, the normal approximations fail
-_OTHER_UNIT = 10  # Selection can halve a label's spread, but units differ tenfold or more.
+_OTHER_UNIT = 10  # Selection can double a label's median, but units differ tenfold or more.
+
+
+def _differ_in_size(theirs: np.ndarray, ours: np.ndarray) -> bool:
+    if not theirs.any():
+        return False
+    sizes = [np.median(np.abs(values[values != 0])) for values in (theirs, ours)]
+    return bool(max(sizes) > _OTHER_UNIT * min(sizes))
 
 
 def _numbers(labels: pd.Series, exposure: np.ndarray | None, rows: Rows) -> np.ndarray:
@@ -64,13 +71,9 @@ def _numbers(labels: pd.Series, exposure: np.ndarray | None, rows: Rows) -> np.n
             "as Population(rows, labels=..., exposure=...), or in a column of the same name."
         )
     values = values if exposure is None else values / exposure
-    mean, ratio = np.average(values, weights=exposure), values.std() / rows.y.std()
-    is_unlike = rows.task == "regression" and ratio and not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT
-    if (
-        is_unlike
-        or not rows.y.min() <= mean <= rows.y.max()
-        or (rows.task == "count" and values.min() < 0)
-    ):
+    is_outside = not rows.y.min() <= np.average(values, weights=exposure) <= rows.y.max()
+    is_negative = rows.task == "count" and values.min() < 0
+    if is_outside or is_negative or (rows.task == "regression" and _differ_in_size(values, rows.y)):
         raise InputError(
             f"The population's labels run from {values.min():.4g} to {values.max():.4g}, and the "
             f"sample's from {rows.y.min():.4g} to {rows.y.max():.4g}. Give both in the same unit."

@@ -78,7 +78,7 @@ class Knowing:
     def files(self) -> list[Path]:
         return [each for each in (self.population, self.facts) if each]
 
-# %% ../../nbs/cli/inputs.ipynb #8655fad9
+# %% ../../nbs/cli/inputs.ipynb #6dfcb3c8
 def _label_mean(texts: list[str]) -> float | dict[str, float]:
     parts = [text.rpartition("=") for text in texts]
     try:
@@ -98,14 +98,16 @@ def _facts(path: Path) -> dict[str, Any]:
         facts = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise InputError(
-            f"{path} is not TOML in UTF-8: {error}. Write lines such as label_mean = 0.12, and put "
-            "a condition in quotes."
+            f"{path} is not TOML in UTF-8: {error}. Write lines such as 'label_mean = 0.12', and "
+            "put a condition in quotes."
         ) from None
     allowed = [each.name for each in fields(Population)[1:]]
     if unknown := sorted(set(facts).difference(allowed)):
-        raise InputError(f"{path} has the unknown key(s) {some(unknown)}. Use {some(allowed)}.")
+        raise InputError(
+            f"{path} has the unknown key(s) {some(map(repr, unknown))}. Use {some(map(repr, allowed))}."
+        )
     if not facts:
-        raise InputError(f"{path} holds no fact. Give any of {some(allowed)}.")
+        raise InputError(f"{path} holds no fact. Give any of {some(map(repr, allowed))}.")
     return facts
 
 

@@ -108,7 +108,7 @@ def _predicted(
     notes = re.sub(r"^Read [\d,]+", f"Read {len(own):,}", rows.attrs["notes"])
     return pd.concat([own.iloc[:, :1], carried, own.iloc[:, 1:]], axis=1), tallies, notes
 
-# %% ../../nbs/cli/predict.ipynb #6ab8a9ed
+# %% ../../nbs/cli/predict.ipynb #47729716
 @common.grouped_flags
 def predict(
     model: Annotated[
@@ -137,7 +137,7 @@ def predict(
     """Predict the label of each row of a table, with a saved model. Prints CSV."""
     from pcfs_nb.data._drift import drift_warning
     from pcfs_nb.model._linear import read_model
-    from pcfs_nb.reporting._text import write_text
+    from pcfs_nb.reporting._text import printable, write_text
 
     common.check_outputs(out, report, inputs=[model, file])
     if not (fitted := read_model(model)).named:
@@ -163,6 +163,9 @@ def predict(
     elif as_json:
         common.emit(result | {"warnings": noted}, table, as_json=True)
     else:
+        if sys.stdout.isatty():  # A terminal would obey control characters.
+            table = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+            table = table.rename(columns=printable)
         write_text(table, sys.stdout, ",")
 
 # %% ../../nbs/cli/predict.ipynb #ec190103

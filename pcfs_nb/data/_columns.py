@@ -153,8 +153,10 @@ def column_kind(column: pd.Series) -> tuple[str, str]:
         return _DATE_KIND
     return _label_kind(present)
 
-# %% ../../nbs/data/columns.ipynb #502c4371
-_REPLICATE_NAME = re.compile(r"(?i)rep.*(wt|wgt|weight)|(wt|wgt|weight).*rep|wgtp|^(brr|jk|bs)_?w")
+# %% ../../nbs/data/columns.ipynb #6a2dd5ef
+_REPLICATE_NAME = re.compile(
+    r"(?i)rep(l|licate)?[_.]?(wt|wgt|weight)|(wt|wgt|weight)[_.]?rep[_.]?$|wgtp"
+)
 _MIN_REPLICATES = 4
 
 

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Fits', 'compare']
 
-# %% ../../nbs/experiments/comparison.ipynb #c590cbf4
+# %% ../../nbs/experiments/comparison.ipynb #ddf0a8c9
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -288,7 +289,7 @@ def _tabulated(
     }
     return pd.concat([pd.DataFrame(overall), scores], axis=1)
 
-# %% ../../nbs/experiments/comparison.ipynb #76c12420
+# %% ../../nbs/experiments/comparison.ipynb #ff06e021
 class _Labelled(NamedTuple):
     table: Any
     y: np.ndarray
@@ -309,6 +310,16 @@ def _labelled_rows(
     )
 
 
+def _mean_score(
+    fits: Fits, name: str, rows: Rows, places: np.ndarray, weights: np.ndarray
+) -> float:
+    return float(np.nanmean(list(_scores_by_place(fits, name, rows, places, weights).values())))
+
+
+def _weighted_mean(values: np.ndarray, positions: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.average(values, weights=weights[positions]))
+
+
 def _with_limits(
     fits: Fits, rows: Rows, places: np.ndarray, weighed: Weightings, labelled: _Labelled | None
 ) -> pd.DataFrame:
@@ -317,14 +328,8 @@ def _with_limits(
         at = np.concatenate([fit[name].rows for fit in fits])
         of_rows = losses(rows.y[at], np.concatenate([fit[name].predicted for fit in fits]))
 
-        def mean_score(weights: np.ndarray, name: str = name) -> float:
-            return float(
-                np.nanmean(list(_scores_by_place(fits, name, rows, places, weights).values()))
-            )
-
-        of_loss = weighed.limits(
-            lambda weights, at=at, of_rows=of_rows: np.average(of_rows, weights=weights[at])
-        )
+        mean_score = partial(_mean_score, fits, name, rows, places)
+        of_loss = weighed.limits(partial(_weighted_mean, of_rows, at))
         if labelled is not None:
             direct = np.mean(
                 [losses(labelled.y, np.asarray(fit[name].of_labelled)) for fit in fits], axis=0

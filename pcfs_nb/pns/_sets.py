@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-# %% ../../nbs/pns/sets.ipynb #c6e351ad
+# %% ../../nbs/pns/sets.ipynb #8f598749
 Set = frozenset[int]
 _FIRST, _ENOUGH, _GROWTH = 16, 1024, 4  # donors
 _UNLIKELY = 1e-3
@@ -41,10 +41,10 @@ class Trials:
             if room < len(running):
                 best = np.argsort(-successes[running], kind="stable")
                 running, complete = running[best[: max(room, 1)]], False
-            successes[running] += self.run([sets[k] for k in running], start, stop)
+            successes[running] += self.run([sets[k] for k in running.tolist()], start, stop)
             cost = len(running) * (stop - start)
             allowance, self.budget, start = allowance - cost, self.budget - cost, stop
-            self.shares |= {sets[k]: successes[k] / stop for k in running}
+            self.shares |= {sets[k]: successes[k] / stop for k in running.tolist()}
             at_most = special.bdtr(successes[running], stop, self.level)
             is_clear = (at_most > 1 - _UNLIKELY) & (stop >= _ENOUGH)
             passed += running[is_clear].tolist()

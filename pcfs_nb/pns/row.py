@@ -24,7 +24,7 @@ from ._features import Feature, features_of, values_of
 from ._outcomes import Judge
 from ._sets import Found, Set, Trials, smallest_sets
 
-# %% ../../nbs/pns/row.ipynb #c59c5497
+# %% ../../nbs/pns/row.ipynb #b872bde3
 _MAX_DONORS = 16_384  # They measure a share to 0.004.
 
 
@@ -54,12 +54,11 @@ class _Mixer:
     def __init__(self, judge: Judge, row: Any, rng: np.random.Generator) -> None:
         table = judge.table
         donors = take_rows(table, rng.permutation(table.shape[0])[:_MAX_DONORS])
-        is_frame = isinstance(table, pd.DataFrame)
-        self.table = (
-            pd.concat([donors, row], ignore_index=True) if is_frame else np.vstack([donors, row])
-        )
-        if is_frame:
+        if isinstance(table, pd.DataFrame):
+            self.table = pd.concat([donors, row], ignore_index=True)
             self.table.attrs = table.attrs
+        else:
+            self.table = np.vstack([donors, row])
         self.judge, self.features, self.n_donors = judge, features_of(self.table), donors.shape[0]
 
     def outcomes(self, sources: np.ndarray) -> np.ndarray:
@@ -81,7 +80,7 @@ class _Mixer:
             .sum(axis=1)
         )
 
-# %% ../../nbs/pns/row.ipynb #8f133e29
+# %% ../../nbs/pns/row.ipynb #1a46e1e8
 _FEW, _MAX_FEATURES = (
     12,
     1000,
@@ -92,7 +91,8 @@ def _promising(mixer: _Mixer, budget: int, rng: np.random.Generator) -> list[int
     n_features = len(mixer.features)
     if n_features > _MAX_FEATURES:
         raise InputError(
-            f"X has {n_features:,} features, and the limit is {_MAX_FEATURES:,}. Wrap the model in a function of fewer."
+            f"X has {n_features:,} features, and the limit is {_MAX_FEATURES:,}. Wrap the model "
+            "in a function of fewer."
         )
     if n_features <= _FEW:
         return list(range(n_features))
@@ -191,7 +191,7 @@ def _search_note(found: dict[str, Found], n_asked: int) -> str:
             notes.append(f"No set is {kind}.")
     return " ".join(notes)
 
-# %% ../../nbs/pns/row.ipynb #caa19c4e
+# %% ../../nbs/pns/row.ipynb #773d96fd
 def explain_row(
     model: Any,
     X: Any,
@@ -273,13 +273,12 @@ def explain_row(
 def _tabulated_sets(found: dict[str, Found], mixer: _Mixer, level: float) -> pd.DataFrame:
     lines, said = [], mixer.judge.said
     for kind, (shares, complete_to) in found.items():
-        for members in sorted(
-            shares, key=lambda each, shares=shares: (len(each), -shares[each], sorted(each))
-        ):
+        order = sorted((len(members), -share, sorted(members)) for members, share in shares.items())
+        for members in (Set(positions) for *_, positions in order):
             features = [mixer.features[k] for k in sorted(members)]
             parts = [_with_value(mixer.table, feature) for feature in features]
             is_alone = kind == "sufficient" and len(members) == 1
-            words = [_with_range(mixer, *members, level)] if is_alone else parts
+            words = [_with_range(mixer, min(members), level)] if is_alone else parts
             sentence = _sentence(kind, words, shares[members], said)
             names = tuple(feature.name for feature in features)
             lines.append(

@@ -166,7 +166,7 @@ def headline(fit: FitView, most: int) -> pd.DataFrame:
     best = terms.iloc[np.lexsort([-terms["clarity"], ~(plain & clear)])].drop_duplicates("column")
     return best.head(most).sort_index()
 
-# %% ../../nbs/reporting/answer.ipynb #77eae379
+# %% ../../nbs/reporting/answer.ipynb #998defcb
 _STEADY = 0.6  # the usual bar in stability selection
 
 
@@ -198,12 +198,16 @@ def findings(fit: FitView) -> Iterator[str]:
     if selector.helpful_:
         yield printable(selector.helpful_note_)
     dropped = fit.summary[~fit.summary["selected"]]
+    # One table cannot tell a tie from an effect of the label.
+    record, either = fit.result.record, f"an effect of {fit.label} or linked to it"
+    if record is not None and record.checks.get("bias screen", "not run"):
+        either = f"linked to {fit.label}"
     for verdict, why in {
-        "tied": "linked to it only by how the rows were chosen",
+        "tied": f"{either} only by how the rows were chosen",
         "unstable": f"the effect does not hold across {fit.result.sites}",
     }.items():
         if len(names := dropped.index[dropped["verdict"] == verdict]):
-            yield f"Dropped, as {why.replace(' it ', f' {fit.label} ')}: {listed(names, 5)}."
+            yield f"Dropped, as {why}: {listed(names, 5)}."
     if selector.population_note_:
         yield from islice(fit.mean_sentences(), 2)
 

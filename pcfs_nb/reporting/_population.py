@@ -132,16 +132,14 @@ def means_by_group(fit: FitView) -> Iterator[Block]:
         yield from _forests(rows, axis, scale="share")
     yield table.head(_GROUPS_LISTED)
 
-# %% ../../nbs/reporting/population.ipynb #38ee1f16
+# %% ../../nbs/reporting/population.ipynb #3607db21
 def before_and_after(fit: FitView) -> Iterator[Block]:
     if (table := fit.result.corrections) is None or table.empty:
         return
     table = readable(fit, table)
     table = table[~(table["is_slope"] & table["column"].isin(fit.selector.curves_))]
-    before, after = (
-        table[table["effect_in"] == each].reset_index(drop=True)
-        for each in ("sample", "population")
-    )
+    is_sample = table["effect_in"] == "sample"
+    before, after = (table[side].reset_index(drop=True) for side in (is_sample, ~is_sample))
     moved = (after["value"] - before["value"]).abs() / (before["upper"] - before["lower"])
     if not moved.any():
         yield (
@@ -166,7 +164,11 @@ def before_and_after(fit: FitView) -> Iterator[Block]:
     yield "These are plain fits, so a column that only just passed its test is not shrunk here."
     terms = before["column"].map(str) + ": " + fit.by_class(before)
     yield pd.DataFrame(
-        {"term": terms, "in the sample": before["text"], "corrected": after["text"]}
+        {
+            "term": terms,
+            "in the sample": before["text"],
+            "corrected": after["text"].mask(after["effect_in"] == "not corrected", "not corrected"),
+        }
     ).head(200)
 
 
@@ -175,9 +177,9 @@ def unseen_selection(fit: FitView) -> Iterator[Block]:
         return
     yield (
         "Something that was not measured may have decided both the label and who was sampled. "
-        "The dot is how many times it would have to raise the odds of each, to explain the whole "
+        "The dot is how many times it would have to raise the chance of each, to explain the whole "
         "effect away; the line reaches back to what would make the effect doubtful. An effect "
-        "near 1 on this scale is fragile."
+        "near 1 on this scale is fragile. This is not the E-value for confounding."
     )
     alt = "; ".join(
         f"{row.term}: {row.e_value:.2g}"

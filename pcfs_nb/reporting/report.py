@@ -174,13 +174,13 @@ def _scores(fit: FitView) -> Iterator[Block]:
     if part == "site":
         yield each.T.rename_axis("held out")
 
-# %% ../../nbs/reporting/report.ipynb #93fd794e
+# %% ../../nbs/reporting/report.ipynb #567e511a
 _DROPPED_LISTED, _DROPPED_NAMED = 40, 500
 _VERDICTS = {
     "stable": "a check that could have found selection bias found none",
     "corrected": "selection bias was found, and corrected",
     "unverified": "it predicts, and selection bias could not be ruled out",
-    "tied": "it predicts only because of how the rows were chosen",
+    "tied": "it predicts only because of how the rows were chosen, or as an effect of the label",
     "unstable": "its effect vanishes or reverses between sites",
     "redundant": "it repeats kept columns",
     "unusable": "it is a constant, an identifier or the like",

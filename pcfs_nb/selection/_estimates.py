@@ -6,7 +6,7 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #47965101
+# %% ../../nbs/selection/estimates.ipynb #022d3043
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..bias._checks import corrected
-from ..bias._sensitivity import sensitivity_table
+from ..bias._sensitivity import is_common, sensitivity_table
 from ..bias.findings import Findings
 from ..core._matrix import side_by_side
 from ..data._encoding import Encoder, Recipe
@@ -150,7 +150,7 @@ def unselected_tables(
             tables[which] = adjusted[adjusted["column"].isin(names)].reset_index(drop=True)
     return tables
 
-# %% ../../nbs/selection/estimates.ipynb #298dc96f
+# %% ../../nbs/selection/estimates.ipynb #d4960d0b
 def corrections(
     inputs: Inputs, bias: Bias, choice: Choice, unshrunk: pd.DataFrame
 ) -> pd.DataFrame | None:
@@ -169,10 +169,17 @@ def corrections(
         return None
     before = after if of_population.offset is None else table_with(bias.other_findings)
     tables = {"sample": before, "population": after}
-    return pd.concat(tables, names=["effect_in", None]).reset_index(0).reset_index(drop=True)
+    table = pd.concat(tables, names=["effect_in", None]).reset_index(0).reset_index(drop=True)
+    owner, tested = bias.selection.sample_model.basis.owner, bias.selection.tested.coefficients
+    settled = np.union1d(of_population.called("stable"), owner[tested.any(axis=1) & (owner >= 0)])
+    is_open = table["column"].isin(inputs.names.delete(settled.astype(int)))
+    table.loc[is_open & (table["effect_in"] == "population"), "effect_in"] = "not corrected"
+    return table
 
 
-def sensitivity(inputs: Inputs, coefficients: pd.DataFrame, curved: Sequence[Any]) -> pd.DataFrame:
+def sensitivity(
+    inputs: Inputs, coefficients: pd.DataFrame, curved: Sequence[Any], means: pd.DataFrame
+) -> pd.DataFrame:
     """Products of columns are left out, and so is the average slope of a `curved` column."""
     change = {
         term: unit
@@ -184,7 +191,9 @@ def sensitivity(inputs: Inputs, coefficients: pd.DataFrame, curved: Sequence[Any
         drop=True
     )
     units = np.array([change.get(term, 1.0) for term in table["term"]], dtype=float)
-    return sensitivity_table(table, units, inputs.problem.family)
+    return sensitivity_table(
+        table, units, inputs.problem.family, is_common(table, means, inputs.rows)
+    )
 
 
 def site_terms(inputs: Inputs, columns: Sequence[int]) -> list[str]:

@@ -200,7 +200,7 @@ def _choice_doubts(inputs: Inputs, choice: Choice, differences: pd.DataFrame) ->
     if kept.empty:
         yield from wording.weights_as_counts(inputs.rows)
 
-# %% ../../nbs/selection/result.ipynb #4a65f71a
+# %% ../../nbs/selection/result.ipynb #3012794a
 def summarise(study: Study) -> tuple[Result, list[Warning]]:
     """The result, and the warnings to give with it."""
     inputs, bias, choice = study.inputs, study.bias, study.choice
@@ -219,15 +219,15 @@ def summarise(study: Study) -> tuple[Result, list[Warning]]:
     with threads_for(inputs.encoded.values):
         refit = estimates.refit(inputs, bias.findings, choice, tested=runs_tests(study.settings))
         coefficients = refit.tables | estimates.unselected_tables(inputs, bias.findings, choice)
-        corrections = sensitivity = None
-        if refit.tables:
-            corrections = estimates.corrections(inputs, bias, choice, coefficients["unshrunk"])
-            sensitivity = estimates.sensitivity(inputs, coefficients["kept"], curves)
         rows = replace(inputs.rows, subjects=inputs.problem.subjects)
         means, group_means = (
             described_means(rows, selection),
             GroupMeans.of(inputs.table, rows, selection),
         )
+        corrections = sensitivity = None
+        if refit.tables:
+            corrections = estimates.corrections(inputs, bias, choice, coefficients["unshrunk"])
+            sensitivity = estimates.sensitivity(inputs, coefficients["kept"], curves, means)
         balance = estimates.balance_table(inputs, rounds)
     sample_weight, effective_sample_size = _sample_weight(inputs, bias, choice)
     path = [estimates.signed(inputs, one.columns["effect"]) for one in rounds]

@@ -73,7 +73,7 @@ def _copy(table: pd.DataFrame | None, why_not: str) -> pd.DataFrame:
         raise InputError(why_not)
     return table.copy()
 
-# %% ../../nbs/selection/estimator.ipynb #29143089
+# %% ../../nbs/selection/estimator.ipynb #5c47a60c
 @dataclass(kw_only=True, eq=False, repr=False)
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
@@ -411,8 +411,8 @@ class PCFS(TableSelector):
     def corrections(self) -> pd.DataFrame:
         """The kept and the tied columns' effects, before and after the population's correction.
 
-        It has the columns of `coefficients(shrink=False)`, and `effect_in`, which is "sample" or
-        "population".
+        It has the columns of `coefficients(shrink=False)`, and `effect_in`, which is "sample" and
+        then "population"; or "not corrected", if the evidence neither changed nor cleared it.
         """
         result = self._fitted()
         if not result.population_note:
@@ -429,7 +429,8 @@ class PCFS(TableSelector):
             a `change` of so many units: two standard deviations of a number, or 1 for a level. For
             a continuous label it is an equivalent ratio. `e_value` is the least factor by which
             something unseen must be linked both to the label and to being sampled, to bring that
-            ratio to 1. `e_value_limit` is the least to bring its 95% interval to 1.
+            ratio to 1. `e_value_limit` is the least to bring its 95% interval to 1. Both are risk
+            ratios, and are for selection and not for confounding.
         """
         result = self._fitted()
         return _copy(result.sensitivity, OLDER if result.means is None else result.why_no_kept)
