@@ -25,7 +25,7 @@ from samples import Case, Rows
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 
-from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor
+from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor, Population
 from pcfs_nb.core._matrix import as_matrix
 from pcfs_nb.model.problem import Problem
 from pcfs_nb.selection import _study
@@ -47,7 +47,9 @@ def predictor(case: Case) -> Any:
 
 
 def unchecked(case: Case, rows: Rows) -> Any:
-    return predictor(case).set_params(screen=False).fit(*rows)
+    """A design alone corrects nothing, but gives an amount the scale that corrected fits have."""
+    nothing = Population(selected_on=[]) if case.task == "regression" else None
+    return predictor(case).set_params(screen=False).fit(*rows, population=nothing)
 
 
 def true_mean(case: Case) -> np.ndarray:
@@ -84,7 +86,7 @@ def group_intervals(selector: PCFS, case: Case) -> Job:
 
 def intervals(selector: PCFS, study: _study.Study, case: Case) -> Job:
     """Whether the intervals that the fit vouches for hold the truth."""
-    verdicts, found = selector.summary()["verdict"], group_intervals(selector, case)
+    verdicts, found = selector.summary()["verdict"], {}
     found["convicts"] = bool((verdicts == "tied").any())
     means = selector.population_mean().query("selection_ratio == 1 or identified")
     if means["identified"].all() and study.bias.selection.mean.source != "stated":
@@ -131,6 +133,16 @@ def score_ours(case: Case) -> Iterator[Job]:
         "boosting, ideal": fair,
     }.items():
         yield {"method": name, "loss": loss(model, case.test)}
+
+
+def score_groups(case: Case) -> Iterator[Job]:
+    """The means need none of the selector's own checks."""
+    selector = PCFS(task=case.task, screen=False, threshold="significant")
+    for name, population in samples.evidence(case).items():
+        if name in ("mean", "mean and rows", "labels", "design", "ignorable"):
+            yield {"method": name} | group_intervals(
+                selector.fit(*case.sample[:2], population=population), case
+            )
 
 
 def score_planted(case: Case) -> Iterator[Job]:
@@ -236,6 +248,12 @@ STUDIES: dict[str, Study] = {
         ("designs", samples.study, DESIGNS),
     ]
 }
+REAL = splits(samples.PAIRS | samples.MORE_PAIRS)
+STUDIES["real_groups"] = partial(scored, score_groups, samples.real_pair), REAL[::3]
+STUDIES["design_groups"] = (
+    partial(scored, score_groups, samples.study),
+    DESIGNS[: len(DESIGNS) // 3],
+)
 STUDIES["planted"] = (
     partial(scored, score_planted, samples.planted_bias),
     list(grid(name=planted.DEVELOPMENT + planted.SET_ASIDE, selection=planted.SELECTIONS)),

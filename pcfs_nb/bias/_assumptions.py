@@ -19,7 +19,7 @@ from ..core._words import some
 from ..model._rows import Rows
 from ..model._sample import with_reference
 
-# %% ../../nbs/bias/assumptions.ipynb #de51332d
+# %% ../../nbs/bias/assumptions.ipynb #398a9c4c
 def mean_assumption(selection: SelectionModel | None) -> str:
     if selection is None:
         return "Nothing is known of the population, so the label's mean there is not identified."
@@ -69,7 +69,9 @@ def group_assumption(source: str, overall: str, identified: bool, corrects: bool
             "model": "The sample has no row in this group, so this is a prediction alone.",
         }[source]
     if corrects:
-        return f"{overall} It assumes that the label's say differed by group only as was shown."
+        return (
+            f"{overall} It assumes that the label's say differed little more by group than shown."
+        )
     return (
         overall if identified else f"{overall} This supposes that it had no say in who was sampled."
     )

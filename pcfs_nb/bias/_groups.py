@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['tau_variances', 'GroupMeans', 'means_by']
 
-# %% ../../nbs/bias/groups.ipynb #da162140
+# %% ../../nbs/bias/groups.ipynb #c9168bec
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -25,7 +25,7 @@ from ..core.errors import InputError
 from ..data._conditions import read_groups
 from ..data._tables import take_rows
 from ..model._rows import Rows
-from ..model._sample import free_mean, mean_and_curvature
+from ..model._sample import free_mean, mean_and_curvature, small_effect
 from ..model._variance import Sampling
 
 # %% ../../nbs/bias/groups.ipynb #548e215f
@@ -84,7 +84,7 @@ def _predictions(selection: SelectionModel) -> _Predictions | None:
         level_is_set=selection.mean.source not in ("labels", "design"),
     )
 
-# %% ../../nbs/bias/groups.ipynb #02b5b414
+# %% ../../nbs/bias/groups.ipynb #f7ecb3ad
 def _where(chosen: np.ndarray, these: Averages, others: Averages) -> Averages:
     return Averages(*(np.where(chosen, a.T, b.T).T for a, b in zip(these, others, strict=True)))
 
@@ -173,6 +173,14 @@ class GroupMeans:
         targets = all_classes(self.rows.targets(self.rows.y), self.rows.family)
         return spread_of(targets, self.weights).diagonal()
 
+    def _unchecked_say(self, means: np.ndarray, members: sparse.csr_array) -> np.ndarray | float:
+        """The variance from a say of the label that differs between groups, if nothing measured it."""
+        if self.mean is None or not self.corrects or self.mean.source not in ("stated", "groups"):
+            return 0.0
+        family, shares = self.rows.family, members @ self.weights / self.weights.sum()
+        slopes = family.variance(means.clip(0, 1) if family.exact_variance else means)
+        return (small_effect(family) * slopes) ** 2 * (1 - shares[:, None]).clip(0)
+
     def _with_facts(
         self, found: Averages, members: sparse.csr_array, columns: list[int]
     ) -> tuple[Averages, np.ndarray]:
@@ -186,6 +194,7 @@ class GroupMeans:
             found.means.copy(),
             found.variances + shortfall**2 * self._label_variances(),
         )
+        variances = variances + self._unchecked_say(means, members)
         shared = members @ facts.members.astype(float)
         groups, stated = np.nonzero(
             (shared == facts.members.sum(axis=0)) & (shared == members.sum(axis=1)[:, None])

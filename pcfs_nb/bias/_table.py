@@ -276,7 +276,7 @@ def posterior(pairs: Pairs) -> Posterior:
             break
     return Posterior(cause, tied, (direct + direct.swapaxes(1, 2))[good].mean(0))
 
-# %% ../../nbs/bias/table.ipynb #74394ad1
+# %% ../../nbs/bias/table.ipynb #3cb0c52e
 _CLEAR = 0.01  # a tenth of the prior chance of a tie, so that it takes evidence
 _PLAIN = 0.95  # the usual confidence
 _WITNESSES = 1 / 3  # Fewer columns may have been selected on together, and clear each other.
@@ -293,7 +293,7 @@ def _one_pass(problem: Problem, bent: Collection[int] = ()) -> pd.DataFrame | No
     cause, tied, direct = posterior(pairs)
     expected = pairs.expected(tied > _CONVICT) * ~np.eye(len(tied), dtype=bool)
     weights = expected * (1 - direct) * cause
-    size = np.sqrt((weights * expected).sum(1)).clip(1e-12)
+    size = np.sqrt((weights * expected).sum(1).clip(1e-24))
     seen = (weights * pairs.observed).sum(1) / size
     noise = np.sqrt((weights**2 * pairs.variance).sum(1)) / size
     pair_errors = np.sqrt(pairs.variance + _FLOOR**2)

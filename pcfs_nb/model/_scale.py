@@ -15,8 +15,9 @@ from ._sample import some_rows
 from .families import Gaussian, _Floored
 from .problem import Problem
 
-# %% ../../nbs/model/scale.ipynb #8fc58388
+# %% ../../nbs/model/scale.ipynb #419fe900
 _SOFTNESS = (0.1, 0.5, 2)  # times the label's mean or its SD
+_FAR_FROM_ZERO = 3  # standard deviations: a straight line then all but never predicts below zero
 _LEAST_VARIANCE = 0.05  # of the mean one, so that a few rows near zero cannot decide
 
 
@@ -45,7 +46,8 @@ def with_floor(problem: Problem) -> Problem:
     if type(family) is not Gaussian or problem.y.min() < family.encode(np.zeros(1))[0]:
         return problem
     families = [_softplus_like(family, times) for times in _SOFTNESS]
-    if problem.x.n_columns and problem.offset is None:  # An offset is a shift.
+    is_near_zero = family.centre < _FAR_FROM_ZERO * family.unit
+    if is_near_zero and problem.x.n_columns and problem.offset is None:  # An offset is a shift.
         sample = problem._sample(some_rows(problem, 5000))
         families.sort(key=lambda family: _misfit(replace(sample, family=family)))
     return replace(problem, family=families[0])
