@@ -139,7 +139,7 @@ def score_groups(case: Case) -> Iterator[Job]:
     """The means need none of the selector's own checks."""
     selector = PCFS(task=case.task, screen=False, threshold="significant")
     for name, population in samples.evidence(case).items():
-        if name in ("mean", "mean and rows", "labels", "design", "ignorable"):
+        if name in ("mean", "mean and rows", "labels"):
             yield {"method": name} | group_intervals(
                 selector.fit(*case.sample[:2], population=population), case
             )
@@ -250,10 +250,6 @@ STUDIES: dict[str, Study] = {
 }
 REAL = splits(samples.PAIRS | samples.MORE_PAIRS)
 STUDIES["real_groups"] = partial(scored, score_groups, samples.real_pair), REAL[::3]
-STUDIES["design_groups"] = (
-    partial(scored, score_groups, samples.study),
-    DESIGNS[: len(DESIGNS) // 3],
-)
 STUDIES["planted"] = (
     partial(scored, score_planted, samples.planted_bias),
     list(grid(name=planted.DEVELOPMENT + planted.SET_ASIDE, selection=planted.SELECTIONS)),

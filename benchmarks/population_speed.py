@@ -20,7 +20,7 @@ from pcfs_nb.data.synthetic import make_biased_sample
 WORK = {  # the rows, the columns and the seeds
     "2000 x 40": (2000, 40, 7),
     "50,000 x 40": (50_000, 40, 3),
-    "1,000,000 x 100": (1_000_000, 100, 2),
+    "1,000,000 x 100": (1_000_000, 100, 1),
 }
 KNOWN = (
     "nothing",

@@ -273,7 +273,7 @@ def test_compare_takes_regressors_and_refuses_a_mixture():
     with pytest.raises(InputError, match="all be classifiers, or all regressors"):
         compare(X, y, models=models | {"other": LogisticRegression()})
     with pytest.raises(InputError, match="names other than"):
-        compare(X, y, models={"lasso": LogisticRegression()})
+        compare(X, y, models={"PCFS": LogisticRegression()})
 
 
 @pytest.mark.parametrize(

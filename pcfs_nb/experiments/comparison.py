@@ -55,7 +55,7 @@ from ..selection._wrapping import predictions_of, some_of
 from ..selection.corrected import Corrected, _familiar, _task_of
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/experiments/comparison.ipynb #df3c391e
+# %% ../../nbs/experiments/comparison.ipynb #f428a361
 class _Model(NamedTuple):
     predict: Callable[[Any], np.ndarray]
     n_columns: int
@@ -123,7 +123,7 @@ class _Own:
                 yield f"{name}, corrected", of(corrected)
 
 
-_OURS = "PCFS", "kept columns", "all columns", "lasso", "boosting"
+_OURS = "PCFS", "kept columns"
 
 
 def _task_for(models: Any, task: str | Family, y: Any, exposure: Any) -> str | Family:
@@ -160,7 +160,7 @@ def _score(
         np.mean([roc_auc_score(y == k, predicted[:, k], sample_weight=weights) for k in classes])
     )
 
-# %% ../../nbs/experiments/comparison.ipynb #f644f987
+# %% ../../nbs/experiments/comparison.ipynb #f7eee5d9
 _MAX_FITS = 20  # More environments are held out several at a time.
 
 
@@ -214,11 +214,12 @@ class _Split:
             else np.asarray(study.inputs.rows.classes)[:, None] == rows.classes
         )
         is_usable, found = study.inputs.problem.x.n_columns or not self.own.models, {}
-        ours = islice(_models(study, self.seed), self.n_models if is_usable else 0)
-        for name, model in [*ours, *self.own.fitted(rows.take(train), self.population)]:
+        ours = dict(islice(_models(study, self.seed), self.n_models if is_usable else 0))
+        own = dict(self.own.fitted(rows.take(train), self.population))
+        for name, model in (ours | own).items():
             tables = take_rows(self.table, np.flatnonzero(test)), self.labelled
             predicted = [model.predict(table) for table in tables if table is not None]
-            if order is not None and name in _OURS:
+            if order is not None and name not in own:
                 predicted = [each @ order for each in predicted]
             found[name] = _HeldOut(
                 model.n_columns, np.flatnonzero(test), predicted[0], next(iter(predicted[1:]), None)
@@ -339,7 +340,7 @@ def _with_limits(
     columns = ["lower", "upper", loss, f"{loss}_lower", f"{loss}_upper"]
     return pd.DataFrame.from_dict(lines, orient="index", columns=columns)
 
-# %% ../../nbs/experiments/comparison.ipynb #1080f370
+# %% ../../nbs/experiments/comparison.ipynb #e09ab9bb
 def compare(
     X: Any,
     y: Any,
@@ -375,7 +376,8 @@ def compare(
         the others.
     models : mapping from names to estimators, optional
         Your own regressors, classifiers with `predict_proba`, or pipelines. Each is cloned and
-        scored as it is, and with a population also as "NAME, corrected".
+        scored as it is, and with a population also as "NAME, corrected". One that is named
+        like a peer takes its place.
     task : str or Family
         As for `PCFS`. A count is scored as a rate, and grades by how well they are ranked.
     selector : PCFS, optional

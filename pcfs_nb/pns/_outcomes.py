@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..data._forms import Form
 from scipy import sparse
 
 from ..core._words import some
 from ..core.errors import InputError, PCFSWarning
+from ..data._forms import Form
 from ..data._levels import level_positions, spell
 from ..data._tables import take_rows
 
