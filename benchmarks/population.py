@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 
 from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor, Population
 from pcfs_nb.core._matrix import as_matrix
+from pcfs_nb.core.errors import InputError
 from pcfs_nb.model.problem import Problem
 from pcfs_nb.selection import _study
 from pcfs_nb.selection._estimates import refit
@@ -47,8 +48,10 @@ def predictor(case: Case) -> Any:
 
 
 def unchecked(case: Case, rows: Rows) -> Any:
-    """A design alone corrects nothing, but gives an amount the scale that corrected fits have."""
-    nothing = Population(selected_on=[]) if case.task == "regression" else None
+    """The rows' own mean corrects nothing, but gives an amount the scale of a corrected fit."""
+    nothing = None
+    if case.task == "regression":
+        nothing = Population(label_mean=float(np.average(rows.y, weights=rows.weights)))
     return predictor(case).set_params(screen=False).fit(*rows, population=nothing)
 
 
@@ -116,14 +119,19 @@ def boosting(case: Case) -> Any:
 
 
 def score_ours(case: Case) -> Iterator[Job]:
-    yield {"method": "none", "loss": loss(unchecked(case, case.sample), case.test)}
+    uncorrected = loss(unchecked(case, case.sample), case.test)
+    yield {"method": "none", "loss": uncorrected}
     yield {"method": "ideal", "loss": loss(unchecked(case, case.fair), case.test)}
     known = samples.evidence(case)
     for name, population in known.items():
         selector = PCFS(task=case.task, random_state=0)
         study = selector._study(*case.sample[:2], population=population)
         selector._keep(study)
-        ours = predictor(case)._adopt(fit_model(study, kept_only=False, random_state=0))
+        try:
+            ours = predictor(case)._adopt(fit_model(study, kept_only=False, random_state=0))
+        except InputError:  # A design that cannot set the level is refused, and undoes nothing.
+            yield {"method": name, "loss": uncorrected, "refused": True}
+            continue
         yield {"method": name, "loss": loss(ours, case.test)} | intervals(selector, study, case)
     corrected = Corrected(boosting(case)).fit(*case.sample[:2], population=known["mean and rows"])
     fair = Corrected(boosting(case)).fit(*case.fair)

@@ -9,11 +9,15 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from urllib.request import urlopen
 
 import psutil
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
@@ -22,10 +26,23 @@ from tools.build_site import with_quarto  # noqa: E402
 
 pytestmark = pytest.mark.browser
 SITE = ROOT / "_docs"
-COMPONENTS = [f"selection/{name}" for name in ("autoencoder", "balancing", "lasso", "loop")]
-PAGES = ["index", *COMPONENTS, "pns/bounds", "vision/trial", "guide/deploying"]
-PAGES += [f"tutorials/{path.stem}" for path in sorted((ROOT / "nbs/tutorials").glob("*.ipynb"))]
+NOTEBOOKS = sorted(path for path in (ROOT / "nbs").glob("*/*.ipynb") if path.parent.name != "guide")
+PAGES = ["index", "guide/deploying", *(f"{path.parent.name}/{path.stem}" for path in NOTEBOOKS)]
 QUICK = ("pns/bounds", "tutorials/camel")
+
+
+@cache
+def beyond_a_plain_install():
+    """The modules that are here, and that `pip install .` would not have brought."""
+    brought, wanted = set(), ["pcfs_nb"]
+    while wanted:
+        if (name := canonicalize_name(wanted.pop())) not in brought:
+            brought.add(name)
+            needs = map(Requirement, metadata.requires(name) or [])
+            wanted += [r.name for r in needs if not r.marker or r.marker.evaluate({"extra": ""})]
+    owners = metadata.packages_distributions().items()
+    absent = {module for module, of in owners if brought.isdisjoint(map(canonicalize_name, of))}
+    return absent - sys.stdlib_module_names
 
 
 def script(page, *, commands=False):
@@ -50,14 +67,26 @@ def test_no_example_uses_a_name_that_its_page_does_not_give(tmp_path):
     assert done.returncode == 0, done.stdout
 
 
+def test_no_example_has_a_test_line_or_imports_what_a_plain_install_lacks():
+    assert {"fastcore", "nbdev"} <= beyond_a_plain_install()
+    for name in PAGES:
+        code = script(SITE / f"{name}.html")
+        imported = set(re.findall(r"(?m)^(?:from|import) (\w+)", code))
+        assert not imported & beyond_a_plain_install(), name
+        assert not re.search(r"(?m)^assert |ExceptionExpected", code), name
+
+
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in PAGES]
 )
-def test_a_page_runs_as_a_script_and_prints_its_results(name, tmp_path):
+def test_a_page_runs_in_a_plain_install_and_prints_its_results(name, tmp_path):
     code = script(SITE / f"{name}.html", commands=name != "tutorials/occlusion")
-    env = os.environ | {"MPLBACKEND": "agg"}
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({beyond_a_plain_install()}))"
+    code, env = f"{hidden}\n{code}", os.environ | {"MPLBACKEND": "agg"}
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True)
-    assert done.returncode == 0 and done.stdout.strip(), done.stderr.decode()
+    assert done.returncode == 0, done.stderr.decode()
+    assert done.stdout.strip() or "plt.show()" in code
+    assert not re.search(rb"\[\d+ rows x \d+ columns\]", done.stdout)
 
 
 @pytest.fixture

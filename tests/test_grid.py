@@ -6,6 +6,7 @@ cover every pair of values, and `make test-slow` the rest.
 """
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations, product
 
@@ -31,11 +32,13 @@ from worlds import (
     true_mean,
 )
 
-from pcfs_nb import Corrected, PCFSClassifier, PCFSRegressor, Population, compare, pns_table
+from pcfs_nb import PCFS, Corrected, PCFSClassifier, PCFSRegressor, Population, compare, pns_table
 from pcfs_nb.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:The label may have been over- or under-sampled", "ignore:selected_on was not used"
+    "ignore:The label may have been over- or under-sampled",
+    "ignore:selected_on was not used",
+    "ignore:The design says",
 )
 CAN_CHECK = "groups", "rows", "mean and cells", "design", "labels"
 
@@ -50,6 +53,16 @@ def fitted(label, evidence, form, told="as usual"):
     X, y, about = sample(label, evidence, form)
     population = None if told == "nothing" else known(label, evidence, told == "otherwise")
     return predictor(label).fit(X, y, **about, population=population)
+
+
+@lru_cache(8)
+def selected(label, evidence, form, told="as usual"):
+    """The selector, which also answers under a design that a predictor refuses."""
+    if evidence != "design" or told == "nothing":
+        return fitted(label, evidence, form, told).selector_
+    X, y, about = sample(label, evidence, form)
+    selector = PCFS(task=fitted(label, OF_LABEL[0], form, "nothing").selector_.task, random_state=0)
+    return selector.fit(X, y, **about, population=known(label, evidence, told == "otherwise"))
 
 
 def plain_and_told(label, evidence, form):
@@ -94,7 +107,8 @@ def check_means(label, means, truth):
 
 
 def check_selector(label, evidence, form):
-    plain, told = (model.selector_ for model in plain_and_told(label, evidence, form))
+    like = (OF_COLUMNS if evidence in OF_COLUMNS else OF_LABEL)[0]
+    plain, told = selected(label, like, form, "nothing"), selected(label, evidence, form)
     before, after, people = plain.summary(), told.summary(), everyone(label)
     shown = [name for name in CAUSES if before.reason[name] == "selected"]
     assert shown and (after.reason[shown] == "selected").all()
@@ -112,7 +126,7 @@ def check_selector(label, evidence, form):
     truth = np.concatenate([true_means(label, people.take(rows)) for rows in regions])
     check_means(label, told.population_mean(by="region"), truth)
 
-    other = fitted(label, evidence, form, "otherwise").selector_
+    other = selected(label, evidence, form, "otherwise")
     pd.testing.assert_series_equal(other.summary().verdict, after.verdict)
     for by in (None, "smokes"):
         ours, theirs = (
@@ -150,7 +164,7 @@ def check_compare(label, evidence, form):
     options = {"task": TASKS.get(label, "auto"), "peers": False, "n_folds": 2}
     scores = compare(X, y, **about, **options, population=known(label, evidence))
     assert scores.attrs["weighted"] == sets_the_level(
-        evidence, fitted(label, evidence, form).warnings_
+        evidence, selected(label, evidence, form).warnings_
     )
     if scores.attrs["weighted"]:  # The score is the one that the population gives.
         people = everyone(label).take(slice(8000))
@@ -179,7 +193,7 @@ def check_pns(label, evidence, form):
     rates = (people.y == outcome).groupby(people.X.smokes).mean()
     assert found.n_rows == (X.smokes == "yes").sum()
     if sets_the_level(evidence, table.attrs["warnings"]):
-        margin = 0.03 + 0.1 * rates["yes"] + doubt(fitted(label, evidence, form).selector_)
+        margin = 0.03 + 0.1 * rates["yes"] + doubt(selected(label, evidence, form))
         assert found.pns_ci_low <= rates["yes"] - rates["no"] + margin / 2
         assert found.adjusted_with == pytest.approx(rates["yes"], abs=margin)
         assert found.adjusted_without == pytest.approx(rates["no"], abs=margin)
@@ -229,13 +243,24 @@ def check_command(label, evidence, form, folder):
     flags += ["--task", TASKS.get(label, "classification"), "--by", "region", "--json"]
     done = pcfs("select", folder / "sample.csv", "-t", "y", *flags)
     assert done.code == 0, done.err
-    result, selector = json.loads(done.out), fitted(label, evidence, form).selector_
+    result, selector = json.loads(done.out), selected(label, evidence, form)
     assert result["selected"] == selector.get_feature_names_out().tolist()
     for key, by in {"population_mean": None, "group_means": "region"}.items():
         ours, theirs = pd.DataFrame(result[key]), selector.population_mean(by=by)
         np.testing.assert_allclose(
             ours[["estimate", "upper"]], theirs[["estimate", "upper"]], rtol=0.01
         )
+
+
+def check_the_cure_of_a_refused_design(label, form):
+    (X, y, about), people = sample(label, "design", form), everyone(label)
+    cured = replace(known(label, "design"), label_mean=true_mean(label, people))
+    model, plain = (
+        predictor(label).fit(X, y, **about, population=cured),
+        fitted(label, OF_LABEL[0], form, "nothing"),
+    )
+    before, after = (predictions(each, people) for each in (plain, model))
+    check_predictions("mean", before, after, people, model.selector_)
 
 
 CONSUMERS = {
@@ -271,7 +296,12 @@ QUICK = covering(CELLS)
     [pytest.param(*cell, marks=[] if cell in QUICK else pytest.mark.slow) for cell in CELLS],
 )
 def test_each_cell_obeys_the_laws(label, form, evidence, consumer, tmp_path):
-    CONSUMERS[consumer](label, evidence, form, *[tmp_path] * (consumer == "command"))
+    try:
+        CONSUMERS[consumer](label, evidence, form, *[tmp_path] * (consumer == "command"))
+    except InputError as error:
+        if evidence != "design" or "label_mean=" not in str(error):
+            raise
+        check_the_cure_of_a_refused_design(label, form)
 
 
 @pytest.mark.parametrize("label", LABELS)

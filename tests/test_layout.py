@@ -16,6 +16,8 @@ import pandas as pd
 import pytest
 from command import pcfs
 
+from pcfs_nb.reporting._page import Answer, write_page
+
 pytestmark = pytest.mark.browser
 
 SITE = Path(__file__).parents[1] / "_docs"
@@ -121,6 +123,20 @@ def test_the_search_finds_internal_names_below_the_public_ones(tab, site):
     assert hits("Corrected")[0].endswith("#Corrected")  # and not the internal `corrected`
 
 
+@pytest.mark.parametrize(
+    ("word", "page"),
+    [("install", "index"), *((word, "guide/verdicts") for word in ("tied", "stable", "corrected"))],
+)
+def test_the_search_finds_the_page_that_defines_a_word(tab, site, word, page):
+    tab.set_viewport_size({"width": DESKTOP, "height": HEIGHT})
+    tab.goto(f"{site}/api.html")
+    tab.click("#quarto-search button")
+    tab.fill(".aa-Input", word)
+    (hits := tab.locator(".aa-Item a")).first.wait_for()
+    place = int(word == "corrected")  # after the class
+    assert f"{page}.html" in hits.nth(place).get_attribute("href")
+
+
 def test_the_search_leaves_out_source_code(site):
     index = (SITE / "search.json").read_text(encoding="utf-8")
     assert "collider bias" in index and "np.flatnonzero" not in index
@@ -157,6 +173,23 @@ def test_the_report_on_a_table_fits(tab, table, tmp_path, arguments):
     assert done.code == 0, done.err
     assert LONG[0] in report.read_text(encoding="utf-8")
     require_none(faults(tab, report.as_uri()))
+
+
+def test_a_folded_section_opens_and_prints_and_no_flag_is_broken(tab, tmp_path):
+    cure = "Give --population-labels. " * 40
+    page = {"lead": "", "answer": Answer([cure], [], [], []), "shown": [], "settings": {}}
+    tab.set_viewport_size({"width": PHONE, "height": HEIGHT})
+    tab.goto(write_page(tmp_path / "r.html", "A", {"Methods": ["By hand."]}, **page).as_uri())
+    words = tab.get_by_text("By hand.")
+    assert not words.is_visible()
+    assert tab.locator("details p").count() == 0  # which only Chromium could print
+    tab.emulate_media(media="print")
+    assert words.is_visible()
+    tab.emulate_media(media="screen")
+    tab.get_by_text("Methods").click()
+    assert words.is_visible()
+    n_lines = tab.locator(".flag").evaluate_all("all => all.map(f => f.getClientRects().length)")
+    assert n_lines == [1] * 40
 
 
 @pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")

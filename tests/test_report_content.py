@@ -35,7 +35,7 @@ def read(path):
     page, parts = BeautifulSoup(Path(path).read_text(encoding="utf-8"), "html.parser"), {}
     for heading in page(["h2", "summary"]):
         words = []
-        for tag in heading.find_next_siblings():
+        for tag in (heading.parent if heading.name == "summary" else heading).find_next_siblings():
             if tag.name in ("h2", "details"):
                 break
             images = [tag] if tag.name == "img" else tag("img")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -11,10 +12,12 @@ import pcfs_nb
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT))
 
-from execnb.nbio import dict2nb, mk_cell, new_nb, read_nb  # noqa: E402
+from execnb.nbio import dict2nb, mk_cell, new_nb, read_nb, write_nb  # noqa: E402
 from nbdev.process import NBProcessor  # noqa: E402
 
 from tools import site_api  # noqa: E402
+from tools.check_outputs import check_page  # noqa: E402
+from tools.site_examples import as_script  # noqa: E402
 from tools.site_html import mark_up  # noqa: E402
 from tools.site_pages import split_equations, to_page  # noqa: E402
 
@@ -125,4 +128,44 @@ def test_an_example_gets_its_imports_and_shows_its_result():
     to_page(notebook := NBProcessor(nb=dict2nb(new_nb(cells))).nb, PurePosixPath("a.ipynb"))
     imports, code = notebook.cells[-1].source.split("\n\n")
     assert imports == "import math\nfrom pcfs_nb.shapes.disc import area"
-    assert code == "side = area(math.pi)\nassert side\nprint(side)"
+    assert code == "side = area(math.pi)\nprint(side)"
+
+
+def test_test_lines_are_hidden_and_a_cell_that_only_checks_is_folded():
+    refusal = "with ExceptionExpected(ValueError):\n    area(-1)"
+    *_, setup, check, example = page(
+        "from fastcore.test import ExceptionExpected",
+        PUBLIC,
+        f"r = 2\nfor k in 1, 2:\n    assert k\n{refusal}",
+        f"small = 1\n{refusal}",
+        "print(area(r))",
+    )
+    assert setup == "from pcfs_nb.shapes.disc import area\n\nr = 2"
+    assert "code-fold: true" in check and example == "print(area(r))"
+
+
+def test_a_table_is_printed_whole():
+    table = mk_cell("before - after")
+    data = {"text/html": ['<table class="dataframe">']}
+    table["outputs"] = [{"output_type": "execute_result", "data": data}]
+    (cell,) = dict2nb(new_nb([table])).cells
+    assert as_script(cell) == "print((before - after).to_string())"
+
+
+@pytest.mark.parametrize(
+    ("code", "stored", "fault"),
+    [
+        ("print('kept 0.251')", "kept 0.25", None),
+        ("print('kept 0.31')", "kept 0.25", "stale"),
+        ("!echo dropped", "kept", "stale"),
+        ("import pandas as pd\nprint(pd.DataFrame([range(90)]))", "", "left out"),
+        ("assert 0", "", "failed"),
+    ],
+)
+def test_a_page_that_prints_something_else_than_it_shows_is_noticed(tmp_path, code, stored, fault):
+    cell = mk_cell(code)
+    cell["outputs"] = [{"output_type": "stream", "name": "stdout", "text": [stored]}]
+    write_nb(new_nb([cell]), tmp_path / "page.ipynb")
+    with ProcessPoolExecutor(1) as pool:  # A shell changes the process that it runs in.
+        faults = pool.submit(check_page, tmp_path / "page.ipynb").result()
+    assert [fault in each for each in faults] == [True] * bool(fault)

@@ -50,17 +50,62 @@ def missing_imports(examples: Iterable[str], unseen: Iterable[str], module: str)
     return "\n".join(sorted(lines, key=lambda line: ("pcfs_nb" in line, line[0] == "f", line)))
 
 
-def as_script(cell: Any, *, asserts: bool) -> str:
-    """The cell's code, with a call that shows what a notebook would have shown unasked."""
-    body, lines = _parsed(cell.source).body, cell.source.split("\n")
+def _is_test(node: ast.AST) -> bool:
+    """An assertion, an expected error, or a block of nothing else."""
+    if isinstance(node, ast.With) and "ExceptionExpected" in ast.unparse(node.items[0]):
+        return True
+    if isinstance(node, ast.With | ast.For | ast.If):
+        return all(map(_is_test, node.body + getattr(node, "orelse", [])))
+    return isinstance(node, ast.Assert)
+
+
+def _tests(node: ast.AST) -> Iterator[ast.stmt]:
+    """In the order of their lines. A function keeps its own."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt) and _is_test(child):
+            yield child
+        elif not isinstance(child, ast.FunctionDef | ast.ClassDef):
+            yield from _tests(child)
+
+
+def has_tests(source: str) -> bool:
+    return any(_tests(_parsed(source)))
+
+
+def sets(source: str) -> set[str]:
+    """The names that the code binds, or changes a part of."""
+    tree = _parsed(source)
+    parts = (node for node in ast.walk(tree) if isinstance(node, ast.Subscript | ast.Attribute))
+    changed = (ast.unparse(node) for node in parts if isinstance(node.ctx, ast.Store))
+    return {*_bound(tree), *(re.split(r"\W", target)[0] for target in changed)}
+
+
+def needs(source: str, afterwards: set[str]) -> set[str]:
+    """The names that must exist before the code, for it and for what comes `afterwards`."""
+    needed = set(afterwards)
+    for node in reversed(_parsed(source).body):
+        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+        read = {each.id for each in names if isinstance(each.ctx, ast.Load)}
+        if not isinstance(node, ast.AugAssign):
+            needed -= set(defined(ast.unparse(node)))
+        needed |= read
+    return needed
+
+
+def as_script(cell: Any) -> str:
+    """The cell's code without its tests, and with a call that shows what a notebook shows."""
+    tree, lines = _parsed(cell.source), cell.source.split("\n")
     kinds = {
         kind for output in cell.outputs for kind in (output.output_type, *output.get("data", ()))
     }
     if "image/png" in kinds:
         lines[-1:] = lines[-1].removesuffix(";"), "plt.show()"
-    elif "execute_result" in kinds and body and isinstance(last := body[-1], ast.Expr):
-        lines[last.lineno - 1 :] = [f"print({ast.get_source_segment(cell.source, last)})"]
-    for node in reversed([] if asserts else body):
-        if isinstance(node, ast.Assert):
-            del lines[node.lineno - 1 : node.end_lineno]
+    elif "execute_result" in kinds and tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        value = ast.get_source_segment(cell.source, last)
+        if 'class="dataframe"' in str(cell.outputs):  # print would leave out the middle columns
+            is_primary = isinstance(last.value, ast.Name | ast.Call | ast.Attribute | ast.Subscript)
+            value = f"{value if is_primary else f'({value})'}.to_string()"
+        lines[last.lineno - 1 :] = [f"print({value})"]
+    for node in reversed(list(_tests(tree))):
+        del lines[node.lineno - 1 : node.end_lineno]
     return re.sub(r"\n{4,}", "\n\n\n", "\n".join(lines)).rstrip()

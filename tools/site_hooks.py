@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
@@ -46,6 +47,20 @@ def before() -> None:
         copy_katex(Path("katex"))
 
 
+def _topics() -> Iterator[dict[str, str]]:
+    """Search records for words that many pages use, and one defines."""
+    topics = {"install": ("index.html", "install", "How to install the library and the command.")}
+    page = Path("guide/verdicts.ipynb")
+    cells = json.loads((ROOT / "nbs" / page).read_bytes())["cells"] if page.exists() else []
+    text = "".join(line for cell in cells for line in cell["source"])
+    for verdict, meaning in re.findall(r"(?m)^\| `(\w+)` \| (?:yes|no) \| (.*?) \|", text):
+        plain = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", meaning)
+        topics[verdict] = "guide/verdicts.html", "", f"A verdict. {plain}"
+    for word, (address, anchor, summary) in topics.items():
+        href = f"{address}?name={word}#{anchor}"
+        yield {"objectID": href, "href": href, "text": summary, "title": word, "section": word}
+
+
 def _search_without_code() -> None:
     path, code = SITE / "search.json", dict[str, list[str]]()
     records = [each for each in json.loads(path.read_bytes()) if "?name=" not in each["href"]]
@@ -61,7 +76,7 @@ def _search_without_code() -> None:
         record["text"] = html.escape(text, quote=False)
     names = site_api.search_records(site_api.definitions(ROOT), site_api.top_level(ROOT))
     internal = site_api.internal_search_records(site_api.definitions(ROOT, internal=True))
-    path.write_text(json.dumps([*names, *records, *internal]), encoding="utf-8")
+    path.write_text(json.dumps([*names, *_topics(), *records, *internal]), encoding="utf-8")
 
 
 def after() -> None:

@@ -15,7 +15,7 @@ from nbdev.frontmatter import FrontmatterProc
 
 from tools.generate import with_address
 from tools.site_api import Definition, entry, internal_definitions, listing, public_definitions
-from tools.site_examples import as_script, defined, missing_imports
+from tools.site_examples import as_script, defined, has_tests, missing_imports, needs, sets
 
 _EXPORTS = ("export", "exporti", "exports")
 _markdown = partial(mk_cell, cell_type="markdown")
@@ -45,22 +45,39 @@ def _is_example(cell: Any) -> bool:
     return cell.cell_type == "code" and not unseen
 
 
+def _only_checks(cells: list[Any]) -> set[int]:
+    """The positions of examples that test something, show nothing, and set up no later one."""
+    checks, needed = set(), set[str]()
+    for k, cell in reversed(list(enumerate(cells))):
+        if not _is_example(cell):
+            continue
+        script = as_script(cell)
+        if has_tests(cell.source) and not (cell.outputs or sets(script) & needed):
+            checks.add(k)
+        else:
+            needed = needs(script, needed)
+    return checks
+
+
 def _runnable(cells: list[Any], module: str) -> list[Any]:
     """The cells to show. The first example imports all that they need, and commands are shell."""
-    shown, examples = [], []
-    for cell in cells:
-        if _is_example(cell) and (commands := re.findall(r"(?m)^!(.*)", cell.source)):
+    shown, examples, checks = [], [], _only_checks(cells) if module else set()
+    for k, cell in enumerate(cells):
+        if k in checks:
+            _fold(cell, "A check, which the notebook runs")
+        elif _is_example(cell) and (commands := re.findall(r"(?m)^!(.*)", cell.source)):
             shown.append(_markdown("```sh\n" + "\n".join(commands) + "\n```"))
             cell.source = "#| echo: false\npass"
         elif _is_example(cell) and module and _is_imports(cell):
             continue
         elif _is_example(cell):
-            cell.source = as_script(cell, asserts=bool(module))
+            cell.source = as_script(cell)
             if not re.search(r"(?m)^(?!#\|).", cell.source):
                 continue
             examples.append(cell)
         shown += [cell] * ("hide" not in cell.directives_)
-    unseen = [c.source for c in cells if c.cell_type == "code" and c not in examples]
+    others = (cell for k, cell in enumerate(cells) if k not in checks and cell not in examples)
+    unseen = [cell.source for cell in others if cell.cell_type == "code"]
     if imports := missing_imports([cell.source for cell in examples], unseen, module):
         options, code = re.match(r"(?s)((?:#\|[^\n]*\n)*)(.*)", examples[0].source).groups()
         examples[0].source = f"{options}{imports}\n\n{code}"

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['mean_assumption', 'described_means', 'group_assumption', 'population_findings', 'population_note', 'next_input',
-           'advice', 'population_doubts']
+           'advice', 'population_doubts', 'require_level']
 
-# %% ../../nbs/bias/assumptions.ipynb #4f7bd64e
+# %% ../../nbs/bias/assumptions.ipynb #72edd19d
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +16,7 @@ from ._selection import SelectionModel
 from ._sensitivity import mean_table
 from .findings import Findings
 from ..core._words import some
+from ..core.errors import InputError
 from ..model._rows import Rows
 from ..model._sample import with_reference
 
@@ -76,7 +77,7 @@ def group_assumption(source: str, overall: str, identified: bool, corrects: bool
         overall if identified else f"{overall} This supposes that it had no say in who was sampled."
     )
 
-# %% ../../nbs/bias/assumptions.ipynb #e3b2a19b
+# %% ../../nbs/bias/assumptions.ipynb #08f124a7
 _OBSTACLES = {
     "overlap": "the two tables hardly overlap",
     "prediction": "the other columns predict the label too weakly to reveal a distortion",
@@ -144,6 +145,15 @@ def _effects(selection: SelectionModel, names: pd.Index) -> str:
     )
 
 
+def _level_is_open(selection: SelectionModel) -> bool:
+    """Whether the label was said to have had a say, and nothing measured how much."""
+    used, is_measured = (
+        selection.used,
+        selection.mean.source or selection.evidence.facts.group_names,
+    )
+    return not is_measured and (used.design is not None or bool(used.refuted_by))
+
+
 def population_note(selection: SelectionModel | None, names: pd.Index) -> str:
     if selection is None:
         return ""
@@ -153,6 +163,8 @@ def population_note(selection: SelectionModel | None, names: pd.Index) -> str:
         level = "Predictions are moved to that mean."
     elif selection.evidence.facts.group_names:
         level = "Predictions are moved to the groups' means, and alike outside them."
+    elif _level_is_open(selection):
+        level = "Nothing can be predicted for the population without it."
     else:
         level = (
             "Predictions keep the sample's level, which assumes that cases were not over-sampled."
@@ -183,16 +195,19 @@ def advice(wanted: str, n_unverified: int) -> str:
     count = f"{n_unverified:,} kept column{' is' if n_unverified == 1 else 's are'} unverified. "
     return f"{count if n_unverified else ''}What would help most: {wanted}."
 
-# %% ../../nbs/bias/assumptions.ipynb #a08f1737
+# %% ../../nbs/bias/assumptions.ipynb #90c859a4
 _MOVED = 0.1  # standard deviations: the usual limit for a balanced column
+_NO_LEVEL = (
+    "The design says that the label had a say in who was sampled, and nothing that was given shows "
+    "how much, so its level in the population is not known. Give its mean there (label_mean=, "
+    "--label-mean)."
+)
 
 
 def _level_in_doubt(selection: SelectionModel) -> bool:
     sample, mean = selection.sample_model.sample, selection.mean
     if mean.source or not selection.used.n_rows:
         return False
-    if selection.used.design is not None:  # It says that the label had a say, but not how much.
-        return True
     gap = np.abs(mean.value - np.average(sample.targets, axis=0, weights=sample.weights))
     by_chance = 2 * np.sqrt(mean.covariance.diagonal())
     return bool((gap > np.maximum(_MOVED * sample.targets.std(axis=0), by_chance)).any())
@@ -241,10 +256,18 @@ def population_doubts(selection: SelectionModel | None, names: pd.Index) -> Iter
             f"design cannot explain how they differ in {some(names[used.refuted_by])}. Add the "
             "columns that had a say, or give the label's mean (label_mean=, --label-mean)."
         )
+    elif _level_is_open(selection):
+        yield _NO_LEVEL
     elif _level_in_doubt(selection):
-        design = ", or say that this is a case-control study (selected_on=[], --case-control)"
         yield (
             "The label may have been over- or under-sampled, and the rows cannot show by how much, "
             "so predictions keep the sample's level. Give its mean in the population (label_mean=, "
-            f"--label-mean){design if used.design is None else ''}."
+            "--label-mean), or say that this is a case-control study (selected_on=[], "
+            "--case-control)."
         )
+
+# %% ../../nbs/bias/assumptions.ipynb #f68a579b
+def require_level(selection: SelectionModel | None) -> None:
+    if selection is not None and _level_is_open(selection):
+        contradicted = "The population's rows contradict the stated design. "
+        raise InputError(contradicted * bool(selection.used.refuted_by) + _NO_LEVEL)

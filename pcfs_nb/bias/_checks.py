@@ -21,7 +21,7 @@ from ..model._rows import Rows, one_for_each_row
 from ..model.families import _given_arrays
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/checks.ipynb #a9483bf5
+# %% ../../nbs/bias/checks.ipynb #f8abc101
 _MAX_ENVIRONMENTS = 200  # More are likelier to be subjects or measurements than sites.
 
 
@@ -36,14 +36,14 @@ def read_environments(environments: Any, rows: Rows) -> Environments:
     codes, names = pd.factorize(values, sort=True)
     if len(names) < 2:
         raise InputError(
-            "environments has one value, so there is nothing to compare. Give two or more, or "
+            "environments (--environment) has one value, so there is nothing to compare. Give two or more, or "
             "leave it out."
         )
     if np.median(np.bincount(codes, rows.counts)) < 3:
         raise InputError(
-            f"environments has {len(names):,} values in {len(codes):,} rows, too few rows each "
-            "to show an effect. "
-            "Give sites or periods. If these are subjects, pass them as groups."
+            f"environments (--environment) has {len(names):,} values in {len(codes):,} rows, too "
+            "few rows each to show an effect. Give sites or periods. If these are subjects, pass "
+            "them as groups (--group-column)."
         )
     if len(names) <= _MAX_ENVIRONMENTS:
         return Environments(codes, list(names), values.name)

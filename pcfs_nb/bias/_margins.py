@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROUNDING', 'band_of', 'key_codes', 'stated_number', 'as_shares', 'Margin', 'read_margins', 'cell_margins']
 
-# %% ../../nbs/bias/margins.ipynb #38e79048
+# %% ../../nbs/bias/margins.ipynb #047a7c65
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,8 +21,9 @@ from ..data._columns import as_numbers
 from ..data._conditions import read_condition
 from ..data._layout import find_column
 from ..data._levels import MIN_ROWS, folded, level_positions, spell
+from ..data._wild import find_codes, is_coded
 
-# %% ../../nbs/bias/margins.ipynb #7e920f8b
+# %% ../../nbs/bias/margins.ipynb #e6ddbae0
 _NUMBER = r"(-?\d+\.?\d*)"
 _BANDS = [  # each way to write one, which of its ends are stated, and which it includes
     (rf"{_NUMBER} ?(?:[-–—]|to|\.\.) ?{_NUMBER}", "both", "both"),
@@ -66,6 +67,11 @@ def _band_codes(numbers: np.ndarray, bands: dict[int, pd.Interval], name: Any) -
     return codes
 
 
+def _is_code(column: pd.Series) -> np.ndarray:
+    numbers = as_numbers(column)
+    return np.zeros(len(column), dtype=bool) if numbers is None else is_coded(numbers)
+
+
 def key_codes(column: pd.Series, keys: Sequence[Any]) -> np.ndarray:
     """For each row, the position of its level or its band among the `keys`, or −1."""
     rows, values = pd.factorize(column)
@@ -75,7 +81,9 @@ def key_codes(column: pd.Series, keys: Sequence[Any]) -> np.ndarray:
     codes = level_positions(values, levels, column.name)
     bands = {k: band for k, band in enumerate(map(band_of, keys)) if band is not None}
     if bands and (numbers := as_numbers(values)) is not None:
-        codes = np.where(codes < 0, _band_codes(numbers, bands, column.name), codes)
+        is_open = codes < 0
+        is_open[rows[_is_code(column)]] = False
+        codes = np.where(is_open, _band_codes(numbers, bands, column.name), codes)
     return np.append(codes, -1)[rows]
 
 # %% ../../nbs/bias/margins.ipynb #b37f612f
@@ -106,7 +114,7 @@ def as_shares(figures: Sequence[Any], where: str, *, partial: bool) -> np.ndarra
         raise InputError(f"The shares in {where} add up to {total:g}. Make them add up to 1.")
     return numbers
 
-# %% ../../nbs/bias/margins.ipynb #9a4cae8a
+# %% ../../nbs/bias/margins.ipynb #68a896fc
 _MISMATCH = (
     0.05  # A larger share with no rows, beside unlisted levels, is a difference in spelling.
 )
@@ -165,7 +173,8 @@ def _of_levels(
     column, where = table[name], f"margins[{name!r}]"
     figures = {key: figure for key, figure in figures.items() if stated_number(figure, where)}
     codes = key_codes(column, list(figures))
-    is_unlisted, in_sample = (codes < 0) & column.notna().to_numpy(), slice(len(sizes))
+    is_unlisted = (codes < 0) & column.notna().to_numpy() & ~_is_code(column)
+    in_sample = slice(len(sizes))
     unlisted = list(map(spell, column.iloc[in_sample][is_unlisted[in_sample]].unique()[:100]))
     shares = as_shares(list(figures.values()), where, partial=bool(unlisted))
     levels, present = list(map(spell, figures)), set(np.unique(codes[in_sample]))
@@ -187,6 +196,12 @@ def _of_number(name: str, value: Any, table: pd.DataFrame, n_sample: int) -> Mar
         raise InputError(
             f"{where} names a column of categories, which has no mean. Give a level's share, as "
             f"'{name} == LEVEL', or a mapping from levels to shares."
+        )
+    for end in find_codes(numbers):
+        raise InputError(
+            f"{where} is a mean, but the column has {end} in {end.n_rows:,} row(s), which looks "
+            "like a code for no answer. If it is, make it NaN (--missing COLUMN=VALUE). If it is a real value, "
+            "give the shares of bands in place of the mean."
         )
     gaps = numbers.astype(float) - stated_number(value, where)
     if not ((gaps[:n_sample] < 0).any() and (gaps[:n_sample] > 0).any()):

@@ -50,7 +50,7 @@ def _are_cells(table: Any) -> bool:
     is_full = np.log(n_levels).sum() <= np.log(2 * len(table))
     return bool(is_full and not is_measured and not table.duplicated().any())
 
-# %% ../../nbs/bias/rows.ipynb #124df2a4
+# %% ../../nbs/bias/rows.ipynb #36dca7a7
 _MIN_ROWS, MIN_LABELS = 50, 20  # below these, the normal approximations fail
 _OTHER_UNIT = 10  # Selection can double a label's median, but units differ tenfold or more.
 
@@ -67,8 +67,8 @@ def _numbers(labels: pd.Series, exposure: np.ndarray | None, rows: Rows) -> np.n
         raise InputError("The population's labels must be finite numbers, as the sample's are.")
     if rows.exposure is not None and exposure is None:
         raise InputError(
-            "The sample's counts have an exposure, and the population's have none. Give theirs, "
-            "as Population(rows, labels=..., exposure=...), or in a column of the same name."
+            "The sample's counts have an exposure, and the population's have none. Give theirs "
+            "in a column of the same name, or in Python as the Population's exposure."
         )
     values = values if exposure is None else values / exposure
     is_outside = not rows.y.min() <= np.average(values, weights=exposure) <= rows.y.max()
@@ -118,7 +118,7 @@ def _check_labels(targets: np.ndarray) -> None:
             "too few. Give labels for rows chosen at random, or the label's mean."
         )
 
-# %% ../../nbs/bias/rows.ipynb #a1b1a63d
+# %% ../../nbs/bias/rows.ipynb #7ec9936f
 class GivenRows(NamedTuple):
     """Rows of the population. `targets` is NaN for those that have no label."""
 
@@ -141,7 +141,7 @@ def _matched(other: Any, table: Any) -> Any:
         if absent := [repr(name) for name in table.columns if name not in other.columns]:
             raise InputError(
                 f"population lacks the column(s) {some(absent)}. Give it every column of X, or "
-                "drop those from X."
+                "leave those out of X (--ignore)."
             )
         other = other[table.columns]
     if other.shape[1] != table.shape[1]:
@@ -307,7 +307,7 @@ def check_fair(given: GivenRows, terms: Any, encoded: Encoded, rows: Rows) -> No
             f"{some(encoded.terms[k] for k in differ)}, so they are not a fair subset. {_NOT_FAIR}"
         )
 
-# %% ../../nbs/bias/rows.ipynb #cd5cf2a5
+# %% ../../nbs/bias/rows.ipynb #572cf031
 _NOTED = 0.05  # of the rows; a fair sample of 50 leaves 4% of its population outside its range
 APART = 0.75  # Selection may cut off half of a column's range, but a change of units cuts off all.
 _WEIGHT_NAME = re.compile(r"(?i)weight|wgt|(^|[^a-z])wt|wts?[^a-z]*$")
@@ -337,7 +337,7 @@ def foreign_shares(other: Any, values: Any, encoded: Encoded) -> pd.Series:
     )
     shares = shares.set_axis(names[shares.index])
     recipes = dict(zip(names, encoded.encoder.recipes, strict=True))
-    for name, counts in encoded.encoder.tally(other).items():
+    for name, (counts, *_) in encoded.encoder.tally(other).items():
         usual, now = np.array(recipes[name].usual.counts), counts / counts.sum()  # type: ignore[union-attr]
         gaps = now[0] * (not usual[0])
         shares[name] = max(shares[name], gaps, now[1] - 2 * usual[1] / usual.sum())

@@ -107,7 +107,7 @@ Quiet: TypeAlias = Annotated[
     bool, Option("--quiet", "-q", help="No notes or progress; warnings are still shown.")
 ]
 
-# %% ../../nbs/cli/common.ipynb #e3747c39
+# %% ../../nbs/cli/common.ipynb #74f88a31
 @dataclass(frozen=True)
 class Reading:
     """What the user said about how to read a file."""
@@ -127,7 +127,8 @@ class Reading:
         list[int] | None, Option(metavar="N", help="Leave a row out, such as units. Repeatable.")
     ] = None
     missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="One more mark for no value. Repeatable.")
+        list[str] | None,
+        Option(metavar="[COLUMN=]TEXT", help="One more mark for no value. Repeatable."),
     ] = None
     categorical: Annotated[
         list[str] | None,

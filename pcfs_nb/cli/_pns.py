@@ -81,7 +81,7 @@ def _rank_columns(
     }
     return _Answer(selector, table, "\n\n".join(blocks), fields, selector.get_params(deep=False))
 
-# %% ../../nbs/cli/pns.ipynb #b7a6553c
+# %% ../../nbs/cli/pns.ipynb #ecfdf117
 def _wrapped(text: str) -> str:
     from pcfs_nb.reporting._text import printable
 
@@ -168,7 +168,7 @@ def _answer_conditions(
     known: dict[str, Any],
 ) -> _Answer:
     from pcfs_nb.core._words import some
-    from pcfs_nb.pns._sentences import CAUTION, MEANING, condition_tables
+    from pcfs_nb.pns._sentences import CAUTION, MEANING, condition_tables, next_steps
     from pcfs_nb.pns.table import pns_table
 
     table = pns_table(X, y, when, **settings, **known)
@@ -178,6 +178,7 @@ def _answer_conditions(
     ]
     held = table["adjusted_for"].map(lambda names: some(names.split(", "), 12) or "nothing")
     blocks += [common.format_table(held.to_frame("held fixed")), f"{MEANING}\n{CAUTION}"]
+    blocks.append("\n".join(_wrapped(f"Next, for {line}") for line in next_steps(table)))
     fields = {"outcome": table["outcome"].iloc[0], "conditions": table}
     return _Answer(table, table, "\n\n".join(blocks), fields, settings)
 

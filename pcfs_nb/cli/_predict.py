@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predict', 'compare']
 
-# %% ../../nbs/cli/predict.ipynb #76b8e890
+# %% ../../nbs/cli/predict.ipynb #b5326cd7
 import re
 import sys
 import warnings
@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from pcfs_nb.data._drift import Tally
     from pcfs_nb.model._linear import LinearModel
 
-# %% ../../nbs/cli/predict.ipynb #80edc715
+# %% ../../nbs/cli/predict.ipynb #c89e6202
 def _batches(
     model: "LinearModel",
     file: Path,
@@ -87,7 +88,7 @@ def _named(model: "LinearModel", predicted: "np.ndarray") -> dict[str, Any]:
 
 def _predicted(
     model: "LinearModel", batches: "Iterable[tuple[pd.DataFrame, pd.DataFrame]]"
-) -> "tuple[pd.DataFrame, dict[Any, np.ndarray], str]":
+) -> "tuple[pd.DataFrame, dict[Any, Tally], str]":
     """The predictions, the tallies of the rows that hold anything, and how they were read."""
     import numpy as np
     import pandas as pd
@@ -100,7 +101,7 @@ def _predicted(
         kept.append(carried.astype("string[pyarrow]"))
         filled = rows[rows.notna().any(axis=1) | carried.notna().any(axis=1)]
         counts = model.encoder.tally(filled if len(model.required) > 1 and len(filled) else rows)
-        tallies = {name: each + tallies.get(name, 0) for name, each in counts.items()}
+        tallies = {name: each.joined(tallies.get(name)) for name, each in counts.items()}
     own = pd.DataFrame(_named(model, np.concatenate(parts)))
     own.insert(0, "row", own.index + 1)
     carried = pd.concat(kept, ignore_index=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Condition', 'column_names', 'read_condition', 'read_groups']
 
-# %% ../../nbs/data/conditions.ipynb #e0ed4bd3
+# %% ../../nbs/data/conditions.ipynb #fac6be8c
 import difflib
 import operator
 import re
@@ -23,6 +23,7 @@ from ._columns import as_numbers
 from ._layout import find_column
 from ._levels import TRUTHS, folded, level_codes, spell
 from ._tables import column_of
+from ._wild import is_coded
 
 # %% ../../nbs/data/conditions.ipynb #3416a28e
 _MAX_LENGTH = 2000  # characters, so that parsing is always quick
@@ -139,7 +140,7 @@ def _compare(column: pd.Series, sign: str, text: str) -> np.ndarray:
         return _ORDERS[sign](column.cat.codes.to_numpy(), cut)
     return _ORDERS[sign](*_dates(column, text)).to_numpy()
 
-# %% ../../nbs/data/conditions.ipynb #a3ef135f
+# %% ../../nbs/data/conditions.ipynb #27f0e2be
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FORMS = (
     "Write it like 'plan == gold', '18 <= age < 65', 'city in (Lima, Oslo)' or 'age is missing', "
@@ -148,7 +149,19 @@ _FORMS = (
 )
 
 
-def _clause(tokens: list[_Token], column_named: Callable[[str], pd.Series]) -> pd.Series:
+def _unanswered(column: pd.Series, flags: np.ndarray, texts: list[str]) -> np.ndarray:
+    """The rows that hold a code; or none, if the clause names a code or only tells codes apart."""
+    numbers = _numbers(column)
+    if numbers is None or not (coded := is_coded(numbers)).any():
+        return np.zeros(len(column), dtype=bool)
+    is_named = any(spell(code) in texts for code in np.unique(numbers[coded]))
+    of_answers = flags[~coded & column.notna().to_numpy()]
+    return coded & (not is_named and of_answers.any() and not of_answers.all())
+
+
+def _clause(
+    tokens: list[_Token], column_named: Callable[[str], pd.Series], literal: bool
+) -> pd.Series:
     """True, False or NA for each row."""
     form = " ".join(token.kind for token in tokens)
     texts = [token.text for token in tokens if token.kind == "x"]
@@ -167,9 +180,12 @@ def _clause(tokens: list[_Token], column_named: Callable[[str], pd.Series]) -> p
         flags = _equals(column, "yes" if form == "x" else "no")
     else:
         raise InputError(f"It could not be read. {_FORMS}")
-    return pd.Series(flags, dtype="boolean").mask(column.isna().to_numpy())
+    unknown = column.isna().to_numpy()
+    if not literal:
+        unknown = unknown | _unanswered(column, np.asarray(flags), texts)
+    return pd.Series(flags, dtype="boolean").mask(unknown)
 
-# %% ../../nbs/data/conditions.ipynb #d3735461
+# %% ../../nbs/data/conditions.ipynb #d9221c9d
 class Condition(NamedTuple):
     text: str
     met: np.ndarray
@@ -183,8 +199,11 @@ def column_names(table: Any) -> list[str]:
     return [f"x{j}" for j in range(table.shape[1])]
 
 
-def read_condition(text: str, table: Any) -> Condition:
-    """The rows of a DataFrame, an array or a CSC matrix that meet the condition."""
+def read_condition(text: str, table: Any, *, literal: bool = False) -> Condition:
+    """The rows of a DataFrame, an array or a CSC matrix that meet the condition.
+
+    `literal` takes a code for no answer as the number that it is, as a fitted model does.
+    """
     if len(text) > _MAX_LENGTH:
         raise InputError(f"A condition may have {_MAX_LENGTH:,} characters. Make it a column.")
     names, used = column_names(table), set()
@@ -194,7 +213,9 @@ def read_condition(text: str, table: Any) -> Condition:
         return column_of(table, j).rename(names[j])
 
     def all_of(tokens: list[_Token]) -> pd.Series:
-        return reduce(operator.and_, (_clause(t, column_named) for t in _split(tokens, "and")))
+        return reduce(
+            operator.and_, (_clause(t, column_named, literal) for t in _split(tokens, "and"))
+        )
 
     try:
         flags = reduce(operator.or_, map(all_of, _split(_tokens(text), "or")))

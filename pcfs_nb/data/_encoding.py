@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cells', 'split_columns', 'Recipe', 'read_numbers', 'stack', 'Encoder']
 
-# %% ../../nbs/data/encoding.ipynb #d9fb05f7
+# %% ../../nbs/data/encoding.ipynb #c8047abd
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ..core.errors import InputError
 from ._columns import as_numbers, with_true_zeros
-from ._drift import Usual, find_drift
+from ._drift import Tally, Usual, find_drift
 from ._levels import MIN_ROWS, gist, respelled, spelled
 from ._shapes import Shape
 from ._values import read_values, same_unit, usual_missing_marks
@@ -53,7 +53,7 @@ def split_columns(X: Any, positions: Iterable[int]) -> Iterator[tuple[Any, Cells
             numbers = as_numbers(column)
             yield name, Cells(column if numbers is None else numbers)
 
-# %% ../../nbs/data/encoding.ipynb #b82bc1f5
+# %% ../../nbs/data/encoding.ipynb #c050dadc
 @dataclass(frozen=True)
 class Recipe:
     """How one column becomes terms."""
@@ -121,18 +121,18 @@ class Recipe:
         averages = self.averages[:1] + self.averages[1 + len(self.wild) :]
         return replace(self, wild=(), usual=None, averages=averages)
 
-    def tally(self, values: Any) -> np.ndarray:
-        """How many of the cells that `read` gave fall into each cell of `usual`."""
-        if self.reads != "number":
-            places = np.where(values.isin(self.levels + self.pooled), 2, 1)
-        elif self.high is not None:
-            places = np.where((values == self.high) | (values == self.centre), 2, 1)
-        else:
+    def tally(self, values: Any) -> Tally:
+        """How the cells that `read` gave fall into those of `usual`."""
+        if self.reads == "number" and self.high is None and self.usual is not None:
             strange = _outside(self, values, 2) | _codes(self, values)
             strange |= np.any([end.holds(values) for end in self.wild], axis=0)
-            places = np.where(strange, 1, 2 + np.searchsorted(self.cuts[1:-1], values))
+            return Tally.of_numbers(values, strange, self.usual)
+        if self.reads == "number":
+            places = np.where((values == self.high) | (values == self.centre), 2, 1)
+        else:
+            places = np.where(values.isin(self.levels + self.pooled), 2, 1)
         places[np.asarray(pd.isna(values))] = 0
-        return np.bincount(places, minlength=len(self.usual.counts) if self.usual else 3)
+        return Tally(np.bincount(places, minlength=3))
 
     @property
     def cuts(self) -> tuple[float, ...]:
@@ -250,7 +250,7 @@ def read_numbers(recipe: Recipe, values: Any, unit: str) -> np.ndarray:
         values = np.where(np.isin(values, marks), np.nan, values)
     return _in_fitted_unit(recipe, values, unit) if unit or recipe.unit else values
 
-# %% ../../nbs/data/encoding.ipynb #8f7d3ac6
+# %% ../../nbs/data/encoding.ipynb #37e15cbc
 def stack(terms: list[Cells], n: int, *, as_sparse: bool) -> Any:
     if not as_sparse or not terms:
         values = np.empty((len(terms), n), dtype=np.float32)
@@ -291,7 +291,7 @@ class Encoder:
         terms += [Cells(each) for shape in self.shapes for each in shape.values(terms_of).T]
         return stack(terms, n_rows, as_sparse=hasattr(X, "tocsc"))
 
-    def tally(self, X: Any) -> dict[Any, np.ndarray]:
+    def tally(self, X: Any) -> dict[Any, Tally]:
         """For each column that is used, the counts to compare with its `usual` ones."""
         return {
             recipe.name: recipe.tally(recipe.read(cells.whole(X.shape[0]).values, unit))
@@ -299,7 +299,7 @@ class Encoder:
             if recipe.usual or recipe.reads == "levels"
         }
 
-    def drift(self, tallies: Mapping[Any, np.ndarray]) -> dict[Any, str]:
+    def drift(self, tallies: Mapping[Any, Tally]) -> dict[Any, str]:
         """For each column that has moved far from training, how."""
         # A model of format 1 or 2 knows only its levels. A single row shows no change in the gaps.
         return find_drift({r.name: r.usual or Usual((1, 0, 0)) for r in self.recipes}, tallies)

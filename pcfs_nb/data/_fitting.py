@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['count_terms', 'Column', 'Encoded', 'encode_table', 'suspect_values', 'column_doubts']
 
-# %% ../../nbs/data/fitting.ipynb #97aa02b7
+# %% ../../nbs/data/fitting.ipynb #088ba012
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +29,7 @@ from pcfs_nb.data._columns import (
 from ._drift import Usual, blurred
 from ._encoding import Cells, Encoder, Recipe, read_numbers, split_columns, stack
 from ._levels import MIN_ROWS, level_positions, spell, spelled, usual_spellings
+from ._values import marks_of
 from ._wild import find_wild
 
 # %% ../../nbs/data/fitting.ipynb #c46d09c2
@@ -273,7 +274,7 @@ class Encoded:
     terms: list[str]
     twins: dict[int, int]  # for each duplicate, the column that stands for it
 
-# %% ../../nbs/data/fitting.ipynb #07521267
+# %% ../../nbs/data/fitting.ipynb #575aaa29
 def _learn(
     name: Any,
     cells: Cells,
@@ -308,7 +309,10 @@ def _as_written(recipe: Recipe, X: Any) -> Recipe:
     if recipe.reads == "number" and (recipe.centre, recipe.high) == (0, 1):
         is_flag = X[name].dtype.kind not in "iuf" and pd.api.types.is_bool(X[name].dropna().iloc[0])
         words = tuple(X.attrs.get("spelled", {}).get(name, ["False", "True"] * is_flag))
-    unit, marks = X.attrs.get("units", {}).get(name, ""), tuple(X.attrs.get("missing", ()))
+    unit, marks = (
+        X.attrs.get("units", {}).get(name, ""),
+        tuple(marks_of(name, X.attrs.get("missing", ()))),
+    )
     return replace(recipe, unit=unit, marks=marks, levels=words or recipe.levels)
 
 
@@ -388,7 +392,7 @@ def encode_table(
         twins,
     )
 
-# %% ../../nbs/data/fitting.ipynb #2a0e9f9c
+# %% ../../nbs/data/fitting.ipynb #799a5a37
 def suspect_values(recipes: Iterable[Recipe]) -> str:
     """The likely codes and errors in these columns, in words; empty if there are none."""
     found = [
@@ -405,7 +409,7 @@ def column_doubts(recipes: Sequence[Recipe]) -> Iterator[str]:
     if wild := suspect_values(recipes):
         yield (
             f"{wild} They were given terms of their own, so they hide no effect. If they are "
-            "codes, make them NaN (--missing)."
+            "codes, make them NaN (--missing COLUMN=VALUE)."
         )
     if replicates := [repr(recipe.name) for recipe in recipes if recipe.note == _REPLICATE]:
         yield (

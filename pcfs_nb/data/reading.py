@@ -164,7 +164,7 @@ def _commonest_first(column: pd.Series) -> pd.Series:
     order = counts.sort_values(ascending=False, kind="stable") if len(counts) > 2 else counts
     return column.astype(pd.CategoricalDtype(list(order.index)))
 
-# %% ../../nbs/data/reading.ipynb #1f760b71
+# %% ../../nbs/data/reading.ipynb #c9d305f8
 def read_table(
     source: Source,
     *,
@@ -200,7 +200,7 @@ def read_table(
     skip_rows : collection of int
         Rows to leave out, counting from 1.
     missing : collection of str
-        Marks for a missing value, besides the usual ones.
+        Marks for a missing value, besides the usual ones. `"chol=0"` holds for that column alone.
     categorical : collection of str
         Columns to read as categories, with their cells as written.
     ignore : collection of str

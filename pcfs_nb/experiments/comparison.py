@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fits', 'compare']
 
-# %% ../../nbs/experiments/comparison.ipynb #ddf0a8c9
+# %% ../../nbs/experiments/comparison.ipynb #eefba40d
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ from pcfs_nb.experiments._scoring import (
     weightings,
     with_labelled_rows,
 )
-from ..model._penalised import cross_validated_penalty, cross_validated_ridge, penalised_fit
+from ..model._penalised import cross_validated_penalty, penalised_fit
 from pcfs_nb.model._rows import (
     Rows,
     choose_task,
@@ -49,13 +49,13 @@ from pcfs_nb.model._rows import (
 from ..model._sample import target_codes
 from ..model.families import Family
 from ..selection import _wording as wording
-from ..selection._models import as_model, fit_model
+from ..selection._models import as_model, fit_model, ridge_model
 from ..selection._study import Study
 from ..selection._wrapping import predictions_of, some_of
 from ..selection.corrected import Corrected, _familiar, _task_of
 from ..selection.estimator import PCFS
 
-# %% ../../nbs/experiments/comparison.ipynb #f428a361
+# %% ../../nbs/experiments/comparison.ipynb #b1e34efa
 class _Model(NamedTuple):
     predict: Callable[[Any], np.ndarray]
     n_columns: int
@@ -83,12 +83,12 @@ def _models(study: Study, seed: int) -> Iterator[tuple[str, _Model]]:
     problem = study.inputs.problem
     if not problem.x.n_columns:
         raise InputError(
-            "No column of X is usable as a feature. PCFS().fit(X, y).summary() says why."
+            "No column of X is usable as a feature. The selector's summary (pcfs select --verbose) says why."
         )
     for name, kept_only in {"PCFS": False, "kept columns": True}.items():
         ours = fit_model(study, kept_only=kept_only, random_state=seed)
         yield name, _Model(ours.predict, len(ours.required))
-    ridge = as_model(cross_validated_ridge(problem, numpy_rng(seed))[0], problem, study.inputs)
+    ridge = ridge_model(problem._with_shapes(study.choice.shapes), study.inputs, seed)
     yield "all columns", _Model(ridge.predict, len(problem.columns))
     penalty = cross_validated_penalty(problem, numpy_rng(seed), 500, ratios=(0,))[0]
     lasso = as_model(penalised_fit(problem, penalty, max_iter=2000), problem, study.inputs)
@@ -160,7 +160,7 @@ def _score(
         np.mean([roc_auc_score(y == k, predicted[:, k], sample_weight=weights) for k in classes])
     )
 
-# %% ../../nbs/experiments/comparison.ipynb #f7eee5d9
+# %% ../../nbs/experiments/comparison.ipynb #9a985ae3
 _MAX_FITS = 20  # More environments are held out several at a time.
 
 
@@ -239,7 +239,8 @@ def _places(
         )
         if len(names) < 2:
             raise InputError(
-                "environments has one value, so none can be held out. Leave it out to use folds."
+                "environments (--environment) has one value, so none can be held out. Leave it out "
+                "to use folds."
             )
         return codes, [
             f"{name} (environment)" if name in ("mean", "worst", "n_columns") else name
@@ -251,7 +252,7 @@ def _places(
     folds = deal_folds(rows.family.strata(rows.family.encode(rows.y)), rows.subjects, n_folds, rng)
     return folds, [f"fold {k + 1}" for k in range(n_folds)]
 
-# %% ../../nbs/experiments/comparison.ipynb #e8d152f6
+# %% ../../nbs/experiments/comparison.ipynb #cf1dc3cf
 Fits = list[dict[str, _HeldOut]]
 
 
@@ -280,8 +281,8 @@ def _tabulated(
     scores = scores.reindex(columns=range(len(names))).set_axis(names, axis=1)
     if scores.isna().all(axis=None):
         raise InputError(
-            "The label never varies within an environment, so none can be scored. Leave "
-            "environments out."
+            "The label never varies within an environment, so none can be scored. Leave out "
+            "environments (--environment)."
         )
     overall = {
         "mean": scores.mean(axis=1),

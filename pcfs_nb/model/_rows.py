@@ -6,7 +6,7 @@
 __all__ = ['TASKS', 'TaskChoice', 'is_graded', 'choose_task', 'refusal_codes', 'is_no_answer', 'class_family', 'read_classes',
            'read_numbers', 'one_for_each_row', 'check_amounts', 'check_weights', 'deal_folds', 'Rows', 'read_rows']
 
-# %% ../../nbs/model/rows.ipynb #0a157b13
+# %% ../../nbs/model/rows.ipynb #bac583d0
 import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from ..core.errors import InputError
 from ..data._columns import as_numbers
 from ..data._levels import MIN_ROWS, folded, level_positions, spell
 from ..data._tables import check_labels, encode_labels, max_classes
-from ..data._wild import Wild, find_wild
+from ..data._wild import Wild, find_codes
 from pcfs_nb.model.families import (
     Binomial,
     Family,
@@ -80,15 +80,13 @@ def choose_task(labels: pd.Series, task: str | Family) -> TaskChoice:
         return TaskChoice("classification" if even else "regression", because, sure=False)
     return TaskChoice("regression", because)
 
-# %% ../../nbs/model/rows.ipynb #5392c91f
+# %% ../../nbs/model/rows.ipynb #2d67742b
 def refusal_codes(labels: pd.Series, task: str | Family) -> list[Wild]:
     if task == "classification" or (numbers := as_numbers(labels)) is None:
         return []
-    values, counts = np.unique(numbers, return_counts=True)
-    most = len(labels) / (10 if task == "auto" and len(values) <= _FEW_VALUES else 2)
-    found = [end for end in find_wild(values, counts) if end.coded and end.n_rows < most]
-    least = 99 if (values % 1).any() else 1  # Among fractions, one 9.0 is a measurement.
-    return [end for end in found if abs(end.nearest) >= least]
+    has_few_values = len(np.unique(numbers)) <= _FEW_VALUES
+    most = len(labels) / (10 if task == "auto" and has_few_values else 2)
+    return [end for end in find_codes(numbers) if end.n_rows < most]
 
 # %% ../../nbs/model/rows.ipynb #08d1329a
 _NO_ANSWER = re.compile(
@@ -241,7 +239,7 @@ def _counts(counts: Any, n_rows: int) -> np.ndarray:
         )
     return numbers.astype(np.int64)
 
-# %% ../../nbs/model/rows.ipynb #b56c4681
+# %% ../../nbs/model/rows.ipynb #016ad9f6
 def _subjects(groups: pd.Series, strata: np.ndarray | None, counted: bool) -> np.ndarray | None:
     codes, names = pd.factorize(groups)
     if strata is not None:
@@ -249,7 +247,7 @@ def _subjects(groups: pd.Series, strata: np.ndarray | None, counted: bool) -> np
     if len(names) < 2:
         raise InputError(
             "groups has only one group, so no two rows are independent and nothing can be tested. "
-            "Give each subject a value of its own, or leave groups out."
+            "Give each subject a value of its own, or leave out groups (--group-column)."
         )
     return codes if counted or len(names) < len(groups) else None
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Restored', 'restore', 'corrected_p_values', 'widened']
 
-# %% ../../nbs/pns/population.ipynb #bc2c765e
+# %% ../../nbs/pns/population.ipynb #88142673
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..bias._assumptions import population_doubts, population_findings, population_note
+from pcfs_nb.bias._assumptions import (
+    population_doubts,
+    population_findings,
+    population_note,
+    require_level,
+)
 from ..bias._checks import corrected
 from ..bias._selection import SelectionModel, select_alone
 from ..core._words import spoken
@@ -21,7 +26,7 @@ from ..data._tables import take_rows
 from ..model._effects import LEVEL, tested_effects
 from ..model._rows import read_rows
 
-# %% ../../nbs/pns/population.ipynb #12d623aa
+# %% ../../nbs/pns/population.ipynb #2bd0c0ad
 _DRAWS = 12  # The limits use Student's t, which allows for so few.
 
 
@@ -51,6 +56,7 @@ def restore(
         return Restored(weights)
     rows, rng = read_rows(y, table.shape[0], task, sample_weight, groups), np.random.default_rng(0)
     selection, encoder = select_alone(take_rows(table, rows.used), rows, population)
+    require_level(selection)
     found = np.zeros((1 + n_draws * selection.corrects, rows.n_given))
     found[:, rows.used] = [selection.weights, *(selection.redrawn(rng) for _ in found[1:])]
     found[:, rows.used] = found[:, rows.used].clip(1e-9)

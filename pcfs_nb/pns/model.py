@@ -103,7 +103,7 @@ def _measure(
     shares = {"rate_with": present, "rate_without": absent, "prevented": absent & ~present}
     return row | {name: float(weights @ each / weights.sum()) for name, each in shares.items()}
 
-# %% ../../nbs/pns/model.ipynb #bff25a06
+# %% ../../nbs/pns/model.ipynb #a5b080dc
 def _with_siblings(condition: Condition, features: list[Feature]) -> Condition:
     """It then names every one-hot column of the features that it names."""
     named = (each.columns for each in features if set(each.columns) & set(condition.columns))
@@ -123,7 +123,7 @@ def _stated(
         raise InputError("conditions must be texts, or tuples of them, such as ['plan == gold'].")
     found = [
         [
-            _with_siblings(_state(text, table, counted), features)
+            _with_siblings(_state(text, table, counted, literal=True), features)
             for text in (sorted(s) if isinstance(s, set) else s)
         ]
         for s in sets

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pns_table']
 
-# %% ../../nbs/pns/table.ipynb #65306c5b
+# %% ../../nbs/pns/table.ipynb #416a4405
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -28,7 +28,7 @@ from ..model._rows import check_weights, one_for_each_row
 from ._adjustment import check_model, outcome_codes
 from ._estimates import Observations, design, estimate, predict_both_ways
 from ._population import Restored, restore, widened
-from ._sentences import sentence
+from ._sentences import next_step, sentence
 from pcfs_nb.pns._terms import (
     SMALLEST_GROUP,
     Terms,
@@ -37,7 +37,7 @@ from pcfs_nb.pns._terms import (
 )
 from .uncertainty import _tail
 
-# %% ../../nbs/pns/table.ipynb #a485b541
+# %% ../../nbs/pns/table.ipynb #3ff9a996
 def pns_table(
     X: Any,
     y: Any,
@@ -95,9 +95,10 @@ def pns_table(
     DataFrame
         A row for each condition, with these columns.
 
-        - `outcome`, and `sentence`, which puts the result in words.
+        - `outcome`; `sentence`, which puts the result in words; and `next_step`, the one thing
+          that would narrow it most.
         - `n_rows` that meet the condition, `n_without` that do not, and `n_unknown` that are left
-          out because a value is missing.
+          out because a value is missing, or is a code such as 999.
         - `rate_with`, `rate_without`: the outcome's raw rates on the two sides.
         - `adjusted_with`, `adjusted_without`: its rates if all comparable rows met the
           condition, and if none did.
@@ -130,7 +131,7 @@ def pns_table(
     result = pd.DataFrame(rows, pd.Index([each.text for each in stated], name="condition"))[_FIELDS]
     return _announced(result, said, restored.note, map(spoken, chain(restored.doubts, *doubts)))
 
-# %% ../../nbs/pns/table.ipynb #7f9aa70b
+# %% ../../nbs/pns/table.ipynb #0eb356f4
 def _texts(conditions: Any) -> list[str]:
     one = isinstance(conditions, str) or not isinstance(conditions, Iterable)
     texts = [conditions] if one else list(conditions)
@@ -139,8 +140,8 @@ def _texts(conditions: Any) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def _state(text: str, table: Any, counted: np.ndarray) -> Condition:
-    condition = read_condition(text, table)
+def _state(text: str, table: Any, counted: np.ndarray, *, literal: bool = False) -> Condition:
+    condition = read_condition(text, table, literal=literal)
     met = condition.met[condition.known & counted]
     if met.all() or not met.any():
         raise InputError(
@@ -172,7 +173,7 @@ def _subjects(groups: Any, n_rows: int) -> np.ndarray:
     if len(names) < 2:
         raise InputError(
             "groups has only one group, so no two rows are independent. Give each subject a value "
-            "of its own, or leave groups out."
+            "of its own, or leave out groups (--group-column)."
         )
     return codes
 
@@ -203,7 +204,7 @@ def _terms(table: Any, rows: np.ndarray, columns: list[int]) -> Terms:
         part = pd.DataFrame(values, columns=[f"x{j}" for j in columns])
     return make_terms(part)
 
-# %% ../../nbs/pns/table.ipynb #1c73289f
+# %% ../../nbs/pns/table.ipynb #c65c1e81
 _ENDS = {"lower": "ci_low", "upper": "ci_high"}
 _FIELDS = [
     "outcome",
@@ -211,7 +212,14 @@ _FIELDS = [
     *("rate_with", "rate_without", "adjusted_with", "adjusted_without"),
     *(f"{name}_{end}" for name in ("pn", "ps", "pns") for end in ("lower", "upper")),
     *(f"{name}_ci_{end}" for name in ("pn", "ps", "pns") for end in ("low", "high")),
-    *("confidence", "comparable_with", "comparable_without", "adjusted_for", "sentence"),
+    *(
+        "confidence",
+        "comparable_with",
+        "comparable_without",
+        "adjusted_for",
+        "sentence",
+        "next_step",
+    ),
 ]
 
 
@@ -245,7 +253,7 @@ def _lowers(sample: Observations, tail: float) -> bool:
     opposite = sample._replace(happened=~sample.happened, predicted=predicted)
     return estimate(opposite, tail)["pns_ci_low"] > 0
 
-# %% ../../nbs/pns/table.ipynb #23d8a9ad
+# %% ../../nbs/pns/table.ipynb #6a9e47f3
 _POOR_OVERLAP = 0.9  # The rest then widen the bounds by a tenth or more.
 _MANY_POOLED = 0.1  # of the rows, whose own levels are then not held fixed
 
@@ -257,7 +265,7 @@ def _most_telling(terms: Terms, met: np.ndarray) -> Any:
 
 
 def _condition_doubts(
-    condition: Condition, table: Any, sample: Observations, terms: Terms, row: dict[str, Any]
+    condition: Condition, table: Any, sample: Observations, apart_in: Any, row: dict[str, Any]
 ) -> Iterator[str]:
     text, names = repr(condition.text), column_names(table)
     if (
@@ -267,19 +275,19 @@ def _condition_doubts(
             f"One side of {text} is worth only {fewest:.0f} independent row(s), so its bounds "
             "are mostly noise. Read the intervals, or widen the condition."
         )
-    if min(row["comparable_with"], row["comparable_without"]) < _POOR_OVERLAP:
+    if apart_in is not None:
         yield (
             f"Poor overlap for {text}: {1 - row['comparable_with']:.0%} of the rows that meet it "
             f"and {1 - row['comparable_without']:.0%} of the others have no similar rows on the "
-            "other side, so the bounds are wider. The sides differ most in "
-            f"{_most_telling(terms, sample.met)!r}. If that restates the condition or follows from "
-            "it, do not hold it fixed (adjust_for, or --ignore)."
+            f"other side, so the bounds are wider. The sides differ most in {apart_in!r}. If that "
+            "restates the condition or follows from it, do not hold it fixed (adjust_for, or "
+            "--ignore)."
         )
     named = pd.DataFrame({names[j]: column_of(table, j) for j in condition.columns})
     if wild := suspect_values(encode_table(named).encoder.recipes):
         yield (
-            f"{wild} The conditions take them at their word. If they are codes, make them NaN "
-            "(--missing)."
+            f"{wild} Codes such as 999 were left out as unknown, unless the condition asks about "
+            "them. Make any other that is no real value NaN (--missing COLUMN=VALUE)."
         )
 
 
@@ -301,7 +309,7 @@ def _adjustment_doubts(terms: Terms) -> Iterator[str]:
             "partly held fixed. If that matters, group the levels into 50 or fewer."
         )
 
-# %% ../../nbs/pns/table.ipynb #6e5b78b0
+# %% ../../nbs/pns/table.ipynb #cc0dec20
 class _Question(NamedTuple):
     """What all the conditions of one call share."""
 
@@ -329,9 +337,12 @@ class _Question(NamedTuple):
         row["adjusted_for"] = ", ".join(str(terms.columns[j].name) for j in np.unique(terms.owner))
         row["n_unknown"] = np.count_nonzero(weights) - len(at)
         row["confidence"] = self.confidence
+        overlaps = min(row["comparable_with"], row["comparable_without"]) >= _POOR_OVERLAP
+        apart_in = None if overlaps else _most_telling(terms, sample.met)
         lowers = _lowers(sample, tail)
         row["sentence"] = sentence(condition.text, self.said, row, lowers=lowers)
-        doubts = _condition_doubts(condition, self.table, sample, terms, row)
+        row["next_step"] = next_step(row, apart_in, lowers=lowers)
+        doubts = _condition_doubts(condition, self.table, sample, apart_in, row)
         return row, [*doubts, *_adjustment_doubts(terms)]
 
 

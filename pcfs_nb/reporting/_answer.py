@@ -111,20 +111,29 @@ class FitView:
             np.lexsort((by_term, [place.get(c, len(place)) for c in table["column"]]))
         ]
 
-# %% ../../nbs/reporting/answer.ipynb #dda74e8d
+# %% ../../nbs/reporting/answer.ipynb #157ca9d3
 def readable(fit: FitView, table: pd.DataFrame) -> pd.DataFrame:
     """Terms as the rows of a forest plot. A number is taken in steps, and a level is named."""
-    pairs = {f"{a} × {b}": (a, b) for a, b in fit.selector.pairs_}
+    pairs = {f"{a} × {b}": (a, b) for pair in fit.selector.pairs_ for a, b in (pair, pair[::-1])}
     steps, flags = fit.result.steps, two_values(fit.selector)
+
+    def sides(column: Any, term: str) -> list[tuple[str, float]]:
+        """For each column of a pair, its step in words and as a number."""
+        (a, b), found = pairs[column], []
+        of_a, _, rest_of_b = term.rpartition(f" × {b}")
+        for name, own_term in (a, of_a), (b, f"{b}{rest_of_b}"):
+            is_number = own_term == str(name) and name not in flags
+            step = steps.get(name, 1.0) if own_term == str(name) else 1.0
+            found.append((f"{step:g} more {name}" if is_number else own_term, step))
+        return found
 
     def describe(column: Any, term: str, against: Any) -> tuple[str, str, Any, float]:
         if column in pairs:
-            a, b = pairs[column]
-            plain = [a] * term.startswith(f"{a} × ") + [b] * term.endswith(f" × {b}")
-            sizes = [steps.get(name, 1.0) for name in plain]
-            per = f", per {' × '.join(f'{each:g}' for each in sizes)}" * any(s != 1 for s in sizes)
-            label = term.replace(f"{a} = ", "", 1).replace(f"× {b} = ", "× ", 1) + per
-            return f"{a} and {b} together", label, "each acting alone", float(np.prod(sizes))
+            (a, b), ((one, step), (other, other_step)) = pairs[column], sides(column, term)
+            label = f"{one.replace(f'{a} = ', '', 1)} × {other.replace(f'{b} = ', '', 1)}"
+            if f"{a} × {b}" == term and not {a, b} & set(flags):
+                label = f"per {step:g} × {other_step:g}"
+            return f"{a} and {b} together", label, "each acting alone", step * other_step
         rest = term.removeprefix(str(column)).removeprefix(" = ").strip()
         if pd.isna(against):
             step = 1.0 if rest else steps.get(column, 1.0)
@@ -137,6 +146,10 @@ def readable(fit: FitView, table: pd.DataFrame) -> pd.DataFrame:
     shown = np.exp(numbers.clip(-700, 700)) if fit.ratio else numbers
     table = table.assign(
         is_slope=table["reference"].isna() & ~table["column"].isin(list(pairs)),
+        steps=[
+            [words for words, _ in sides(column, term)] if column in pairs else None
+            for column, term in table[["column", "term"]].to_numpy()
+        ],
         group=group,
         label=label,
         reference=against,
@@ -166,7 +179,7 @@ def headline(fit: FitView, most: int) -> pd.DataFrame:
     best = terms.iloc[np.lexsort([-terms["clarity"], ~(plain & clear)])].drop_duplicates("column")
     return best.head(most).sort_index()
 
-# %% ../../nbs/reporting/answer.ipynb #998defcb
+# %% ../../nbs/reporting/answer.ipynb #2b2572a2
 _STEADY = 0.6  # the usual bar in stability selection
 
 
@@ -187,6 +200,28 @@ def rivals(fit: FitView) -> Iterator[str]:
         yield f"The data cannot tell which of these matters: {shown}{more}."
 
 
+def _pair_in_words(fit: FitView) -> str:
+    """What the figure of a pair means, by the clearest one."""
+    if fit.terms.empty or (terms := fit.terms.dropna(subset="steps")).empty:
+        return ""
+    term = terms.iloc[terms["clarity"].argmax()]
+    (one, other), size = term["steps"], term["text"].partition(" (")[0]
+    how = f"multiplies the {fit.ratio} of {one} by {size}"
+    if not fit.ratio:
+        how = f"adds {size} to the effect of {one}"
+    of_class = f", for {fit.written(term['class'])}" if "class" in term else ""
+    return printable(f"That is, one changes the other's effect: having {other} {how}{of_class}.")
+
+
+def _as_subject(term: str) -> str:
+    """A term as a sentence can name it."""
+    return (
+        f"whether {term}"
+        if " = " in term or term.endswith((" is missing", " is present"))
+        else term
+    )
+
+
 def findings(fit: FitView) -> Iterator[str]:
     """What a table of the headline's terms leaves unsaid."""
     selector = fit.selector
@@ -195,6 +230,7 @@ def findings(fit: FitView) -> Iterator[str]:
         yield f"Not a straight line: {listed(selector.curves_, 5)}."
     if selector.pairs_:
         yield f"Acting together: {listed((f'{a} with {b}' for a, b in selector.pairs_), 2)}."
+        yield _pair_in_words(fit)
     if selector.helpful_:
         yield printable(selector.helpful_note_)
     dropped = fit.summary[~fit.summary["selected"]]
@@ -224,7 +260,9 @@ def _trust(fit: FitView) -> Iterator[str]:
         "Kept only because the settings ask for it": _with_verdict(
             fit, "weak", "tied", "unstable", "redundant", "unusable"
         ),
-        f"Mostly tells {fit.result.sites} apart, and may be no cause": fit.result.site_terms,
+        f"Mostly tells {fit.result.sites} apart, and may be no cause": list(
+            map(_as_subject, fit.result.site_terms)
+        ),
     }
     yield from (f"{lead}: {listed(names, 6)}." for lead, names in leads.items() if names)
     yield from data_doubts(fit.profile, fit.kept.index, selector.leaks_)
@@ -249,9 +287,10 @@ def _checked(fit: FitView) -> Iterator[str]:
     if isinstance(scores := fit.scores, pd.DataFrame) and "kept columns" in scores.index:
         kept, every = scores.loc[["kept columns", "all columns"], "mean"]
         rows = "rows" if held_out(scores) == "fold" else "sites"
+        uncorrected = " and no correction" if scores.attrs.get("weighted") else ""
         yield (
             f"On held-out {rows}, the kept columns have an {scores.attrs.get('metric', 'score')} "
-            f"of {kept:z.3f}, against {every:z.3f} with all columns."
+            f"of {kept:z.3f}, against {every:z.3f} with all columns{uncorrected}."
         )
     if len(fit.kept):
         yield (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_drift_report']
 
-# %% ../../nbs/reporting/drift.ipynb #be5075cb
+# %% ../../nbs/reporting/drift.ipynb #29421a9c
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ..core._files import PathLike
-from ..data._drift import Usual, typical
+from ..data._drift import Tally, Usual, span, typical
 from ..model._linear import LinearModel
 from ._page import Answer, Block, write_page
 from ._text import counted, listed, percent, plot_label
 from .plots import _ACCENT, _DROPPED, _figure, _legend_above
 
-# %% ../../nbs/reporting/drift.ipynb #26894b1c
+# %% ../../nbs/reporting/drift.ipynb #324dfcf7
 _DRAWN, _LISTED = 6, 200
 
 
@@ -28,10 +28,14 @@ def _shares(counts: Any) -> np.ndarray:
     return np.divide(counts, max(sum(counts), 1))
 
 
-def _bars(name: Any, usual: Usual, now: np.ndarray, how: str) -> Block:
-    ends = [f"{float(f'{each:.3g}'):g}" for each in usual.cuts[1:-1]]
+def _bars(name: Any, usual: Usual, tally: Tally, how: str) -> Block:
+    ends, now = [f"{float(f'{each:.3g}'):g}" for each in usual.cuts[1:-1]], tally.counts.copy()
     cells = [f"up to {each}" for each in ends] + [f"over {ends[-1]}" if ends else "known values"]
-    cells = ["missing", "far outside" if usual.cuts else "rare or new", *cells]
+    outside = f"outside {span(usual.cuts[0], usual.cuts[-1])}" if usual.cuts else "rare or new"
+    cells = ["missing", outside, *cells]
+    now[1] = tally.n_outside
+    now[2] -= tally.n_below
+    now[-1] -= tally.n_above
     figure = _figure(f"{name}: {how}.", 1.1 + 0.3 * len(cells))
     ax, rows = figure.subplots(), np.arange(len(cells))
     ax.barh(rows - 0.2, _shares(usual.counts), 0.4, color=_DROPPED, label="training")
@@ -43,17 +47,19 @@ def _bars(name: Any, usual: Usual, now: np.ndarray, how: str) -> Block:
     return figure
 
 
-def _row(usual: Usual, now: np.ndarray) -> dict[str, str]:
-    gaps, strange = (
-        f"{percent(_shares(now)[k])} (was {percent(_shares(usual.counts)[k])})" for k in (0, 1)
-    )
-    values = typical(usual) if len(usual.cuts) > 2 else ""
-    return {"missing": gaps, "new or far outside": strange, "most training values": values}
+def _row(usual: Usual, tally: Tally) -> dict[str, str]:
+    n_rows, before = max(tally.counts.sum(), 1), _shares(usual.counts)
+    return {
+        "missing": f"{percent(tally.counts[0] / n_rows)} (was {percent(before[0])})",
+        "new, or outside the training range": percent(tally.n_outside / n_rows),
+        "most values now": tally.typical(),
+        "most in training": typical(usual) if len(usual.cuts) > 2 else "",
+    }
 
 
 def write_drift_report(
     model: LinearModel,
-    tallies: Mapping[Any, np.ndarray],
+    tallies: Mapping[Any, Tally],
     path: PathLike,
     *,
     n_rows: int,
@@ -70,7 +76,12 @@ def write_drift_report(
     }
     answer = Answer(
         [f"{name}: {how}." for name, how in list(moved.items())[:_DRAWN]] or ["Nothing has moved."],
-        [f"Like the training rows: {listed(steady)}." if steady else "No column is as it was."],
+        [
+            "The predictions are unreliable, since the model learned from other values than these."
+            if moved
+            else "",
+            f"Like the training rows: {listed(steady)}." if steady else "No column is as it was.",
+        ],
         [
             "Each column's gaps, levels and values were compared with those in training. A change "
             "in what the columns mean for the label cannot be seen without new labels."

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Block', 'Answer', 'write_page']
 
-# %% ../../nbs/reporting/page.ipynb #4655e411
+# %% ../../nbs/reporting/page.ipynb #d7995345
 import base64
 import io
 import platform
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from itertools import groupby
@@ -43,7 +44,7 @@ class Answer(NamedTuple):
 
 _QUESTIONS = "What matters", "How far to trust it", "What to do next"
 
-# %% ../../nbs/reporting/page.ipynb #22f68986
+# %% ../../nbs/reporting/page.ipynb #50a29f00
 _LONG_WORD, _PHONE, _PAPER = 20, 38, 84  # in characters
 
 
@@ -69,6 +70,11 @@ def _prepare_table(block: pd.DataFrame) -> dict[str, Any]:
     return {"kind": "table", "head": head, "rows": zip(*columns, strict=True), "layout": layout}
 
 
+def _around_flags(text: str) -> list[str]:
+    """Every second piece is a flag, inside which no line may break."""
+    return re.split(r"(?<![\w-])(--[a-z][a-z-]{1,24})", text)
+
+
 def _prepare(block: Block) -> dict[str, Any]:
     if isinstance(block, str):
         return {"kind": "text", "text": block}
@@ -81,7 +87,7 @@ def _prepare(block: Block) -> dict[str, Any]:
     encoded = base64.b64encode(png.getvalue()).decode()
     return {"kind": "figure", "png": encoded, "alt": block.get_label()}
 
-# %% ../../nbs/reporting/page.ipynb #21bed9a3
+# %% ../../nbs/reporting/page.ipynb #dc758b65
 _STACKED = """
 .X, .X tbody, .X tr, .X td:first-child { display: block }
 .X thead, .X td:empty { display: none }
@@ -101,6 +107,8 @@ h2 { font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #d5dae0; b
 .answer > div { display: grid; grid-template-columns: minmax(0, 1fr);
   gap: .6rem; align-content: start }
 summary { cursor: pointer; margin-top: .7rem; font-weight: 600; font-size: 1.05rem }
+@media screen { details:not([open]) + .folded { display: none } }
+.flag { white-space: nowrap }
 .answer section { border-left: 4px solid #9aa3ad; padding-left: .7rem; font-size: .94rem }
 .answer > section { border-color: #0072b2 }
 .answer > div > section:first-child { border-color: #d98a00 }
@@ -123,7 +131,7 @@ tbody tr:nth-child(odd) { background: #f5f7f9 }
 @page { margin: 15mm }
 @media print {
   html { font-size: 13px }
-  details::details-content { content-visibility: visible }
+  summary { list-style: none; break-after: avoid }
   body { font-size: 1rem; margin: 0; padding: 0 }
   img { max-height: 25cm; object-fit: contain; object-position: top }
 }
@@ -132,8 +140,12 @@ tbody tr:nth-child(odd) { background: #f5f7f9 }
     + f"@media screen and (max-width: 52rem) {{{_STACKED.replace('X', 'medium')}}}"
 )
 
-# %% ../../nbs/reporting/page.ipynb #0080d9ca
-_TEMPLATE = """<!DOCTYPE html>
+# %% ../../nbs/reporting/page.ipynb #b014fe4c
+_TEMPLATE = """\
+{% macro prose(text) %}{% for piece in text | around_flags %}
+{% if loop.index is even %}<span class="flag">{{ piece }}</span>{% else %}{{ piece }}{% endif %}
+{% endfor %}{% endmacro %}
+<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -148,13 +160,14 @@ _TEMPLATE = """<!DOCTYPE html>
 {% for question, sentences in answer %}<section><h2>{{ question }}</h2>
 {% if loop.first and figure %}<img alt="{{ figure.alt }}"
 src="data:image/png;base64,{{ figure.png }}">{% endif %}
-{% for sentence in sentences if sentence %}<p>{{ sentence }}</p>
+{% for sentence in sentences if sentence %}<p>{{ prose(sentence) }}</p>
 {% endfor %}</section>{% if loop.first %}<div>{% endif %}
 {% endfor %}</div></div>
-{% for warning in warnings %}<p class="warning"><b>Warning.</b> {{ warning }}</p>{% endfor %}
+{% for warning in warnings %}<p class="warning"><b>Warning.</b> {{ prose(warning) }}</p>
+{% endfor %}
 {% for heading, runs in sections.items() %}
 {% if heading in shown %}<h2>{{ heading }}</h2>
-{% else %}<details><summary>{{ heading }}</summary>{% endif %}
+{% else %}<details><summary>{{ heading }}</summary></details><div class="folded">{% endif %}
 {% for kind, blocks in runs %}
 {% if kind == "figure" %}<div class="figures">
 {% for block in blocks %}<div>
@@ -166,13 +179,13 @@ src="data:image/png;base64,{{ figure.png }}">{% endif %}
 <td data-name="{{ name }}"{% if style %} class="{{ style }}"{% endif %}>{{ text }}</td>
 {%- endfor %}</tr>
 {% endfor %}</tbody></table>
-{% endfor %}{% else %}{% for block in blocks if block.text %}<p>{{ block.text }}</p>
-{% endfor %}{% endif %}{% endfor %}{% if heading not in shown %}</details>{% endif %}{% endfor %}
+{% endfor %}{% else %}{% for block in blocks if block.text %}<p>{{ prose(block.text) }}</p>
+{% endfor %}{% endif %}{% endfor %}{% if heading not in shown %}</div>{% endif %}{% endfor %}
 </body>
 </html>
 """
 
-# %% ../../nbs/reporting/page.ipynb #18bae2bc
+# %% ../../nbs/reporting/page.ipynb #4d7759bd
 def _provenance(settings: Mapping[str, object]) -> list[Block]:
     packages = ("pcfs_nb", "torch", "scikit-learn", "numpy", "scipy", "pandas")
     versions = [f"Python {platform.python_version()}", *(f"{p} {version(p)}" for p in packages)]
@@ -207,8 +220,9 @@ def write_page(
     warnings = list(dict.fromkeys(warnings))
     pointer = f"See the {counted(len(warnings), 'warning').removeprefix('1 ')} below."
     trust = [*answer.doubtful, *answer.checked, *[pointer] * bool(warnings)]
-    template = Environment(autoescape=True, trim_blocks=True).from_string(_TEMPLATE)
-    html = template.render(
+    environment = Environment(autoescape=True, trim_blocks=True)
+    environment.filters["around_flags"] = _around_flags
+    html = environment.from_string(_TEMPLATE).render(
         title=title,
         lead=lead,
         answer=zip(_QUESTIONS, (answer.holds, trust, answer.further), strict=True),

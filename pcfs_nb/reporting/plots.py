@@ -158,7 +158,7 @@ def _limits(rows: pd.DataFrame, null: float | None) -> tuple[float, float]:
     margin = 0.04 * (high - low) or 0.05
     return low - margin, high + margin
 
-# %% ../../nbs/reporting/plots.ipynb #af2f9ade
+# %% ../../nbs/reporting/plots.ipynb #07d2d536
 _BAND = "0.95"  # joins a row's words to its line
 
 
@@ -167,25 +167,28 @@ def _heading(group: str) -> list[str]:
     return [plot_label(line, width=_LINE) for line in lines]
 
 
-def _draw_forest(ax: Axes, rows: pd.DataFrame, limits: tuple[float, float]) -> float:
-    """Draw downwards from 0, in inches, and return the depth."""
-    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+def _draw_forest(
+    ax: Axes, rows: pd.DataFrame, limits: tuple[float, float], null: float | None
+) -> float:
+    """Draw downwards from 0, in inches, and return the depth. `null` is marked under the words."""
     text: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "top"}
     depth, group = 0.0, None
     for row in rows.to_dict("records"):
         if row["group"] != group:
             group, depth = row["group"], depth + 0.08
             for line in _heading(group):
-                ax.text(0, depth, line, weight="bold", bbox=box, **text)
+                ax.text(0, depth, line, weight="bold", **text)
                 depth += _HEADING
         label = plot_label(row["label"], width=max(_LINE - len(row["text"]), 9))
-        ax.text(0, depth, label, bbox=box | {"facecolor": _BAND}, **text)
-        ax.text(1, depth, row["text"], ha="right", bbox=box | {"facecolor": _BAND}, **text)
+        ax.text(0, depth, label, **text)
+        ax.text(1, depth, row["text"], ha="right", **text)
         y = depth + 0.22
         colour = row.get("colour", _KEPT)
         ends = np.array([row["lower"], row["upper"]])
         shown = ends.clip(*limits)
         ax.axhspan(depth - 0.02, depth + _ROW - 0.05, color=_BAND, linewidth=0, zorder=0)
+        if null is not None:
+            ax.vlines(null, y - 0.07, y + 0.07, color="black", linewidth=0.8)
         ax.plot(shown, [y, y], color=colour, linewidth=1.4)
         if "bar_end" in row:
             bar = [row["value"], row["bar_end"]]
@@ -215,10 +218,8 @@ def _forests(
         said = (f"{row.group}, {row.label}: {row.text}" for row in part.itertuples())
         figure = _figure(f"A plot of {axis}. {'; '.join(said)}.")
         ax = figure.subplots()
-        figure.set_figheight(_draw_forest(ax, part, limits) + 0.6)
+        figure.set_figheight(_draw_forest(ax, part, limits, null) + 0.6)
         ax.set_xlabel(plot_label(axis, width=_LINE))
-        if null is not None:
-            ax.axvline(null, color="black", linewidth=0.6, zorder=1)
         if scale == "ratio":
             _as_ratios(ax.xaxis, *limits)
         elif scale == "share":
@@ -227,7 +228,7 @@ def _forests(
             ax.xaxis.set_major_locator(MaxNLocator(5))
         yield figure
 
-# %% ../../nbs/reporting/plots.ipynb #dd6913ed
+# %% ../../nbs/reporting/plots.ipynb #887f7a0c
 def _effect_forests(fit: FitView, rows: pd.DataFrame) -> Iterator[Figure]:
     return _forests(rows, fit.scale, null=0, scale="ratio" if fit.ratio else "plain")
 
@@ -263,10 +264,9 @@ def plot_forest(
         .sort_index()
     )
     own, ax, limits = ax is None, _axes(ax), _limits(rows, 0)
-    depth = _draw_forest(ax, rows.assign(label=fit.by_class(rows)), limits)
+    depth = _draw_forest(ax, rows.assign(label=fit.by_class(rows)), limits, null=0)
     if own and isinstance(ax.figure, Figure):
         ax.figure.set_size_inches(5.5, depth + 0.6)
-    ax.axvline(0, color="black", linewidth=0.6, zorder=1)
     _name_scale(ax.xaxis, selector)
     ax.set_xlabel(
         plot_label(f"{fit.ratio} for {fit.outcome}" if fit.ratio else fit.scale, width=70)

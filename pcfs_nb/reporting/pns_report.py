@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_bounds', 'plot_necessity', 'plot_row', 'write_pns_report']
 
-# %% ../../nbs/reporting/pns_report.ipynb #933996e5
+# %% ../../nbs/reporting/pns_report.ipynb #38024086
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from pcfs_nb.pns._sentences import (
     MEANING,
     column_table,
     condition_tables,
+    next_steps,
 )
 from ..pns.filter import PNSFilter
 from ._page import Answer, Block, write_page
@@ -111,7 +112,7 @@ def plot_bounds(
     )
     return list(axes)
 
-# %% ../../nbs/reporting/pns_report.ipynb #b9703f2a
+# %% ../../nbs/reporting/pns_report.ipynb #3b16b6aa
 def plot_necessity(
     result: pd.DataFrame | PNSFilter, *, max_rows: int = 10, ax: Axes | None = None
 ) -> Axes:
@@ -121,7 +122,7 @@ def plot_necessity(
     ----------
     result : DataFrame or PNSFilter
         From `pns_model` or `pns_table`, or a fitted filter. Where there are bounds, the dot is at
-        the lower ones and its lines reach to the upper.
+        the lower ones and its bars reach to the upper. Thin lines add any sampling error.
     max_rows : int, default=10
     ax : matplotlib Axes, optional
 
@@ -135,9 +136,12 @@ def plot_necessity(
     colours = sns.color_palette("colorblind", len(table))
     for k, (row, colour) in enumerate(zip(table.to_dict("records"), colours, strict=True)):
         x, y, label = row["pn_lower"], row["ps_lower"], " " + plot_label(row["label"], width=30)
-        ax.plot(
-            [row["pn_upper"], x, x], [y, y, row["ps_upper"]], color=colour, alpha=0.6, clip_on=False
-        )
+        bars = [row["pn_upper"], x, x], [y, y, row["ps_upper"]]
+        ax.plot(*bars, color=colour, alpha=0.4, linewidth=4, solid_capstyle="butt", clip_on=False)
+        if "pn_ci_low" in row:
+            thin: dict[str, Any] = {"color": colour, "linewidth": 0.8, "clip_on": False}
+            ax.plot([row["pn_ci_low"], row["pn_ci_high"]], [y, y], **thin)
+            ax.plot([x, x], [row["ps_ci_low"], row["ps_ci_high"]], **thin)
         style: dict[str, Any] = {
             "color": colour,
             "marker": "osD^vP"[k % 6],
@@ -242,7 +246,7 @@ def _bounds(result: pd.DataFrame | PNSFilter) -> list[Block]:
     hidden = f" The first {_DRAWN} of {len(table):,} are drawn." * (len(table) > _DRAWN)
     return [*MEANING.splitlines(), f"{_WHY_A_RANGE} {marks}{hidden}", *_bounds_figures(table)]
 
-# %% ../../nbs/reporting/pns_report.ipynb #25d3bbfb
+# %% ../../nbs/reporting/pns_report.ipynb #36c3fea7
 def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
     shown = table[["pn_ci_low", "ps_ci_low"]].max(axis=1) >= 0.01
 
@@ -260,7 +264,6 @@ def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
         if fixed
         else "Nothing was held fixed, which is right only if the condition was set at random."
     )
-    apart = table.index[table[["comparable_with", "comparable_without"]].min(axis=1) < 0.9]
     return Answer(
         sentences(table[shown])
         if shown.any()
@@ -273,11 +276,11 @@ def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
         [
             adjusted,
             table.attrs.get("population", ""),
-            f"The ranges include sampling error, at {100 * table['confidence'].iloc[0]:g}%.",
+            "In the plot, a bar runs from the lower bound, at the dot, to the upper. The thin lines "
+            f"and the sentences add the sampling error, at {100 * table['confidence'].iloc[0]:g}%.",
         ],
         [
-            f"For {listed(apart)}: rows on each side that resemble the other." * bool(len(apart)),
-            "More rows would shorten the sampling error, but not the bounds.",
+            *(printable(f"For {line}") for line in next_steps(table)),
             _EXPERIMENT,
         ],
     )

@@ -6,8 +6,8 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #022d3043
-from collections.abc import Mapping, Sequence
+# %% ../../nbs/selection/estimates.ipynb #46672b04
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -37,7 +37,7 @@ from ..model.problem import _ENOUGH_ROWS, Problem
 from ._study import Bias, Choice, Inputs, round_weights
 from .loop import Round
 
-# %% ../../nbs/selection/estimates.ipynb #a19be668
+# %% ../../nbs/selection/estimates.ipynb #8423fb92
 def signed(inputs: Inputs, sizes: pd.Series) -> np.ndarray:
     """Sizes by position and in the label's units. Only one with a direction keeps its sign."""
     values = sizes.reindex(range(len(inputs.names))).to_numpy(float) * inputs.problem.family.unit
@@ -79,6 +79,21 @@ def _final_problem(
     problem = corrected(inputs.problem, findings, nuisance=True)
     return problem.only(columns)._with_shapes(choice.kept_shapes)
 
+# %% ../../nbs/selection/estimates.ipynb #e26ba0bf
+def _one_p_value(
+    table: pd.DataFrame, names: pd.Index, tests: pd.Series, passed: Collection[int]
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The `table` and the columns' `tests`, in agreement. `tests` has those without a shape."""
+    table, tests = table.copy(), tests.dropna()
+    for j in tests.index:
+        if (is_its := table["column"] == names[j]).sum() != 1:
+            continue
+        if j in passed:
+            table.loc[is_its, "p_value"] = tests[j]
+        else:
+            tests[j] = table.loc[is_its, "p_value"].item()
+    return table, tests
+
 
 class Refit(NamedTuple):
     """The fit of the reported columns. It has no tables if their terms are too many."""
@@ -88,21 +103,29 @@ class Refit(NamedTuple):
     curves: dict[Any, pd.DataFrame]
     uneven: list[int]
     conditional: list[int]  # the columns whose estimates allow for having passed a test
+    p_values: pd.Series  # for every column
 
 
 def refit(inputs: Inputs, findings: Sequence[Findings], choice: Choice, *, tested: bool) -> Refit:
     reported = choice.verdicts.loc[choice.having("reported")]
     problem, sizes = _final_problem(inputs, findings, choice, reported.index), reported["effect"]
     tables, curves, uneven, levels = {}, {}, [], {}
+    p_values = choice.verdicts["p_value"].copy()
     if fits_plainly(problem):
         effects = plain_effects(problem)
+        shaped = [j for shape in problem.shapes.values() for j in shape.columns]
         if tested:
-            shaped = [j for shape in problem.shapes.values() for j in shape.columns]
             passed = reported.index[reported["reason"] == "selected"].difference(shaped)
             levels = dict.fromkeys(passed, choice.level)
             factors = {j: shrunk.factor for j, shrunk in shrinkage(effects, levels).items()}
             sizes = _with_shapes(effects.sizes * pd.Series(factors, dtype=float), problem.shapes)
-        tables["kept"] = _listed(inputs, problem, effects, levels)
+        tables["kept"], agreed = _one_p_value(
+            _listed(inputs, problem, effects, levels),
+            inputs.names,
+            p_values[reported.index.difference(shaped)],
+            passed=levels,
+        )
+        p_values.update(agreed)
         tables["unshrunk"] = _listed(inputs, problem, effects)
         for owner, shape in problem.shapes.items():
             if len(shape.columns) == 1:
@@ -112,7 +135,9 @@ def refit(inputs: Inputs, findings: Sequence[Findings], choice: Choice, *, teste
         if isinstance(problem.family, Ordinal):
             uneven = uneven_columns(problem)
     sizes = pd.concat([sizes, choice.helpful.effects])
-    return Refit(np.nan_to_num(signed(inputs, sizes)), tables, curves, uneven, list(levels))
+    return Refit(
+        np.nan_to_num(signed(inputs, sizes)), tables, curves, uneven, list(levels), p_values
+    )
 
 # %% ../../nbs/selection/estimates.ipynb #79b14332
 def _untamed(inputs: Inputs) -> Inputs:

@@ -127,7 +127,7 @@ def record_of(study: Study, refit: Refit) -> Record:
         conditional=names[refit.conditional].tolist(),
     )
 
-# %% ../../nbs/selection/record.ipynb #4498a302
+# %% ../../nbs/selection/record.ipynb #057c4ee4
 def _counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
@@ -281,9 +281,9 @@ def _estimates(record: Record) -> Iterator[str]:
     if record.conditional:
         which = "" if len(record.conditional) == n_reported else f" of {some(record.conditional)}"
         yield (
-            f"The estimates{which} were shrunk to allow for having passed the test, and their 95% "
-            "intervals and p-values follow the shrunk estimates. They are not exact post-selection "
-            "inference, so a variable that passed by chance can still appear significant."
+            f"The estimates{which} and their 95% intervals were shrunk to allow for having passed "
+            "the test. The p-values are not conditional on selection, so a variable that passed by "
+            "chance also appears significant."
         )
     if helpful:
         before, after = record.deviance_explained

@@ -101,7 +101,7 @@ PUBLIC = (
     "warnings",
 )
 
-# %% ../../nbs/selection/result.ipynb #b3472141
+# %% ../../nbs/selection/result.ipynb #6992ef98
 def _alternatives(inputs: Inputs, choice: Choice) -> dict[int, list[int]]:
     verdicts, tested = choice.verdicts, choice.rounds[-1].alternatives if choice.rounds else {}
     eligible = set(verdicts.index[~(verdicts["reported"] | verdicts["verdict"].isin(CONVICTED))])
@@ -124,8 +124,20 @@ def _by_name(columns: dict[int, list[int]], names: pd.Index) -> dict[Any, list[A
     return {labels[j]: [labels[k] for k in others] for j, others in columns.items()}
 
 
-def _summary(study: Study, effects: np.ndarray, alternatives: dict[int, list[int]]) -> pd.DataFrame:
-    inputs, choice, verdicts = study.inputs, study.choice, study.choice.verdicts
+def _is_joint(study: Study, refit: estimates.Refit) -> np.ndarray:
+    """For each column, whether its test is of several reported terms at once."""
+    names, shapes = study.inputs.names, study.choice.kept_shapes.values()
+    columns = refit.tables["kept"]["column"] if refit.tables else pd.Series()
+    is_joint = names.isin(columns[columns.duplicated()])
+    is_joint[[j for shape in shapes for j in shape.columns]] = True
+    return is_joint
+
+
+def _summary(
+    study: Study, refit: estimates.Refit, alternatives: dict[int, list[int]]
+) -> pd.DataFrame:
+    inputs, choice = study.inputs, study.choice
+    verdicts = choice.verdicts.assign(p_value=refit.p_values, is_joint=_is_joint(study, refit))
     evidence = wording.evidence(
         inputs.encoded.columns,
         verdicts,
@@ -138,7 +150,7 @@ def _summary(study: Study, effects: np.ndarray, alternatives: dict[int, list[int
     )
     table = {
         "selected": verdicts["selected"],
-        "effect": effects,
+        "effect": refit.effects,
         "round_dropped": verdicts["round"].astype("Int64").mask(verdicts["selected"]),
         "reason": verdicts["reason"],
         "evidence": evidence,
@@ -200,7 +212,7 @@ def _choice_doubts(inputs: Inputs, choice: Choice, differences: pd.DataFrame) ->
     if kept.empty:
         yield from wording.weights_as_counts(inputs.rows)
 
-# %% ../../nbs/selection/result.ipynb #3012794a
+# %% ../../nbs/selection/result.ipynb #005cdb35
 def summarise(study: Study) -> tuple[Result, list[Warning]]:
     """The result, and the warnings to give with it."""
     inputs, bias, choice = study.inputs, study.bias, study.choice
@@ -251,7 +263,7 @@ def summarise(study: Study) -> tuple[Result, list[Warning]]:
         task=inputs.rows.task,
         classes=inputs.rows.classes,
         ratio=inputs.rows.family.ratio,
-        summary=_summary(study, refit.effects, alternatives),
+        summary=_summary(study, refit, alternatives),
         support=verdicts["selected"].to_numpy(copy=True),
         effects=refit.effects,
         ranking=verdicts["ranking"].to_numpy(copy=True),

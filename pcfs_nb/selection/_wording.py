@@ -26,7 +26,7 @@ from ..model._twins import Leak, Twin
 from ..model.families import Family
 from ..model.problem import Problem
 
-# %% ../../nbs/selection/wording.ipynb #c80e22c6
+# %% ../../nbs/selection/wording.ipynb #bed45f22
 def _columns(count: int, kind: str = "") -> str:
     return f"{count:,} {kind}column{'s' * int(count != 1)}"
 
@@ -38,10 +38,13 @@ def _size(size: float, family: Family, verb: str) -> str:
     return f"its {family.ratio.replace('_', ' ')} {verb} {np.exp(min(size, 600)):.3g}"
 
 
-def _effect_evidence(effect: float, p_value: float, level: float, threshold: float | str) -> str:
+def _effect_evidence(column: Any, level: float, threshold: float | str) -> str:
+    """`column` is a row of the verdicts."""
+    effect, p_value = column.effect, column.p_value
     if not np.isnan(p_value):
         shown = "p < 1e-16" if p_value < 1e-16 else f"p = {min(p_value, 1):.2g}"
-        return f"{shown} (the test asks for p under {level:.2g})"
+        whole = ", for the column as a whole" if column.is_joint else ""
+        return f"{shown} (the test asks for p under {level:.2g}){whole}"
     if not isinstance(threshold, str):
         return f"effect of size {abs(effect):.2g}; the threshold is {threshold:g}"
     return f"lasso effect of size {abs(effect):.2g}" if effect else "the lasso set it to zero"
@@ -77,9 +80,8 @@ def relations(
         else:
             yield j, f"its link to the label is accounted for by {shown}"
 
-# %% ../../nbs/selection/wording.ipynb #5874db18
+# %% ../../nbs/selection/wording.ipynb #d9095866
 def _what_is_left(column: Any, family: Family) -> Iterator[str]:
-    """`column` is a row of the verdicts."""
     if column.verdict == "helpful":
         yield "with the other helpful columns, it improves held-out prediction"
     elif column.verdict == "weak" and column.bound > 5:
@@ -122,7 +124,7 @@ def evidence(
             of_column.append("" if row.doubtful else columns[row.Index].note)
             continue
         if not (is_helpful and np.isnan(row.p_value)):
-            of_column.append(_effect_evidence(row.effect, row.p_value, level, threshold))
+            of_column.append(_effect_evidence(row, level, threshold))
         of_column += _what_is_left(row, family)
         if row.round < last_round and not is_helpful:
             of_column.append("among the weakest of its round")
@@ -147,7 +149,7 @@ def _found(check: Findings, verdicts: pd.Series, sites: str) -> str:
         return f"{name} could not decide: {check.abstained}."
     final = verdicts[check.called(*CONVICTED, "corrected", "stable")].value_counts()
     done = {
-        "tied": "found {} linked to the label only by selection",
+        "tied": "found {} tied to the label",
         "unstable": "found {} whose effect does not hold",
         "corrected": "corrected {}",
         "stable": "found no bias in {}",
@@ -220,7 +222,7 @@ def tie_doubt(names: Iterable[Any]) -> Iterator[str]:
             f"chosen (collider bias): {some(names)}. Check how the data were collected."
         )
 
-# %% ../../nbs/selection/wording.ipynb #5af44d7e
+# %% ../../nbs/selection/wording.ipynb #e5adbe20
 def weight_warning(
     weights: np.ndarray, differences: pd.DataFrame, before: float, after: float
 ) -> str:
@@ -229,13 +231,13 @@ def weight_warning(
     if effective < 0.05 * n:
         return (
             f"The weights collapsed: {n:,} rows count as {effective:,.0f}, and the heaviest weighs "
-            f"{float(weights.max()):,.0f}. Raise weight_variance_penalty, or set it to 'auto'."
+            f"{float(weights.max()):,.0f}. In Python, raise weight_variance_penalty, or set it to 'auto'."
         )
     worst = differences["before"].max()
     if before > 0 and after > 0.98 * before and worst > max(0.1, 10 / n**0.5):
         return (
             f"The weights achieved nothing: the imbalance fell by {1 - after / before:.1%}, and "
-            f"standardised differences reach {worst:.2f}. Lower weight_variance_penalty, or drop "
+            f"standardised differences reach {worst:.2f}. In Python, lower weight_variance_penalty; or drop "
             "one of any columns that nearly repeat each other."
         )
     return ""
@@ -246,7 +248,9 @@ def weights_note(used: bool) -> str:
 
 
 def not_converged(phase: str, max_iter: int, setting: str) -> str:
-    return f"The {phase} did not converge in {max_iter} steps. Raise max_iter, or raise {setting}."
+    return (
+        f"The {phase} did not converge in {max_iter} steps. In Python, raise max_iter or {setting}."
+    )
 
 
 def uneven(names: Iterable[Any]) -> str:
@@ -261,13 +265,13 @@ def nothing_kept(any_usable: bool) -> str:
         "No column was selected: none passed the threshold. To keep the strongest anyway, set "
         "min_features."
         if any_usable
-        else "No column was selected: none is usable as a feature. summary() says why."
+        else "No column was selected: none is usable as a feature. The summary (--verbose) says why."
     )
 
-# %% ../../nbs/selection/wording.ipynb #97ec653a
+# %% ../../nbs/selection/wording.ipynb #34fe73fe
 TOO_MANY_TERMS = (
     "Too many terms were kept for a fit with intervals: the limit is 600 over all classes, and "
-    "fewer than the subjects. Keep fewer with max_features, or go by summary()."
+    "fewer than the subjects. Keep fewer with max_features, or go by the summary (--verbose)."
 )
 TOO_MANY_COLUMNS = (
     "The table has too many terms for one fit of every column: the limit is 600 over all classes, "
@@ -280,7 +284,7 @@ def size_doubts(problem: Problem, classes: np.ndarray | None, n_terms: int) -> I
     if problem.subjects is not None and (count := problem.subjects.max() + 1) < MIN_SUBJECTS:
         yield (
             f"There are only {count} groups, so tests have little power and intervals are rough. "
-            "If the groups are sites rather than subjects, leave groups out."
+            "If the groups are sites rather than subjects, leave out groups (--group-column)."
         )
     if classes is not None and problem.family.exact_variance:
         subjects = np.arange(problem.x.n_rows) if problem.subjects is None else problem.subjects

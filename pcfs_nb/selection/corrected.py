@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Corrected']
 
-# %% ../../nbs/selection/corrected.ipynb #8c1268c3
+# %% ../../nbs/selection/corrected.ipynb #fdf55fd5
 import warnings
 from collections.abc import Iterable
 from copy import deepcopy
@@ -23,7 +23,12 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..bias._assumptions import described_means, population_doubts, population_note
+from pcfs_nb.bias._assumptions import (
+    described_means,
+    population_doubts,
+    population_note,
+    require_level,
+)
 from ..bias._basis import Basis, WeightedRows
 from ..bias._groups import GroupMeans, means_by
 from ..bias._rows import unseen_rows
@@ -176,7 +181,7 @@ def _task_of(estimator: Any) -> str:
 def _has_probabilities(corrected: Any) -> bool:
     return hasattr(corrected.estimator, "predict_proba")
 
-# %% ../../nbs/selection/corrected.ipynb #29d5942a
+# %% ../../nbs/selection/corrected.ipynb #ddb52705
 class Corrected(MetaEstimatorMixin, BaseEstimator):
     """Fit an estimator to a biased sample, and correct its predictions for the population.
 
@@ -241,6 +246,7 @@ class Corrected(MetaEstimatorMixin, BaseEstimator):
             rows = read_rows(y, form.table.shape[0], task, sample_weight, groups, **about)
             table = take_rows(form.table, rows.used)
             selection, encoder = select_alone(table, rows, population, floored=True)
+            require_level(selection)
 
         amounts = [each for each in (sample_weight, counts, exposure) if each is not None]
         weights = np.prod(amounts, axis=0) if amounts[1:] else next(iter(amounts), None)

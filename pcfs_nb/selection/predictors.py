@@ -33,7 +33,7 @@ from ._result import input_doubts
 from ._settings import check_settings
 from .estimator import PCFS
 
-# %% ../../nbs/selection/predictors.ipynb #460b1396
+# %% ../../nbs/selection/predictors.ipynb #65b8e15b
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Predictor(TableEstimator):
     """What the classifier and the regressor share."""
@@ -99,7 +99,7 @@ class _Predictor(TableEstimator):
     def _drift(self, table: Any) -> dict[Any, str]:
         encoder, tallies = self._model.encoder, dict[Any, Any]()
         for part in batches(table, table.shape[1]):
-            tallies = {k: tally + tallies.get(k, 0) for k, tally in encoder.tally(part).items()}
+            tallies = {k: tally.joined(tallies.get(k)) for k, tally in encoder.tally(part).items()}
         return encoder.drift(tallies)
 
     def _adopt(self, model: LinearModel) -> Self:
