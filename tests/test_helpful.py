@@ -66,7 +66,7 @@ LABELS = {
 def test_weak_causes_are_kept_for_every_kind_of_label(label):
     X, score, rng = world()
     settings = {"task": label.replace("three classes", "classification")}
-    fits = [fit(X, LABELS[label](score, rng), settings) for _ in range(3)]
+    fits = [fit(X, LABELS[label](score, rng), settings) for _ in range(6)]
     kept = np.mean([found.support_ for found in fits], axis=0)
     assert kept[WEAK].sum() >= 20 and kept[31:].mean() < kept[WEAK].mean()
     assert all(len(found.helpful_) >= 10 and 0.02 < found.helpful_gain_ < 0.3 for found in fits)

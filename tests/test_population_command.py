@@ -71,7 +71,7 @@ def test_the_samples_weight_column_weighs_the_population_too(files):
         ("--case-control --selected-on age", "", "Leave it or --selected-on out"),
         ("--selected-on agee", "", "Did you mean 'age'"),
         ("--facts f.toml --label-mean 0.1", "label_mean = 0.2", "Both a flag and f.toml"),
-        ("--facts f.toml", "prevalence = 0.2", "unknown key(s) prevalence"),
+        ("--facts f.toml", "prevalence = 0.2", "unknown key(s) 'prevalence'"),
         ("--facts f.toml", "age > 0 = 0.2", "not TOML"),
         ("--facts f.toml --out f.toml.json --save f.toml", "label_mean = 0.2", "input"),
         ("--facts gone.toml", "", "gone.toml"),

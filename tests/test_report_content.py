@@ -170,7 +170,7 @@ def test_a_gap_that_marks_a_site_is_said_to(tmp_path):
     y = y.mask((site == "north") & (X.index % 2 == 0), "yes")
     selector = PCFS().fit(X, y, environments=site)
     page, parts = read(write_report(selector, tmp_path / "r.html", X=X, y=y))
-    assert re.search("'clinic' apart[^.]*: scan is missing", parts["How far to trust it"])
+    assert re.search("'clinic' apart[^.]*: whether scan is missing", parts["How far to trust it"])
     assert not re.search("convict|abstain|environments|a quantity", page.text.split("Settings")[0])
 
 

@@ -158,7 +158,7 @@ def test_a_table_is_printed_whole():
         ("print('kept 0.251')", "kept 0.25", None),
         ("print('kept 0.31')", "kept 0.25", "stale"),
         ("!echo dropped", "kept", "stale"),
-        ("import pandas as pd\nprint(pd.DataFrame([range(90)]))", "", "left out"),
+        ("import pandas as pd\nprint(pd.DataFrame([range(90)]))", "", "only part"),
         ("assert 0", "", "failed"),
     ],
 )

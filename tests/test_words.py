@@ -20,6 +20,7 @@ from pcfs_nb.data.reading import read_table
 from pcfs_nb.reporting._answer import FitView, first_screen, headline
 from pcfs_nb.reporting.plots import plot_forest
 from pcfs_nb.reporting.pns_report import plot_necessity, write_pns_report
+from pcfs_nb.selection.predictors import load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
 
@@ -114,7 +115,7 @@ def test_the_cure_for_a_code_changes_only_its_column(tmp_path, suffix):
     assert done.code == 0 and "codes" not in done.err
     read = read_table(path, missing=["age=0"])
     assert read.isna().sum().to_dict() == dict.fromkeys(read, 0) | {"age": 60}
-    model = pcfs_nb.load_model(tmp_path / "m.json")
+    model = load_model(tmp_path / "m.json")
     row = X.head(1).assign(age=150, noise=0)
     assert (
         model.predict_proba(row.assign(age=0)) == model.predict_proba(row.assign(age=np.nan))

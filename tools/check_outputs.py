@@ -56,7 +56,7 @@ def _faults(path: Path, flags: Collection[str]) -> Iterator[str]:
             yield f"failed: {shell.exc!r} in\n{cell.source}"
             return
         if re.search(r"\d+ rows [x×] \d+ columns", fresh):
-            yield f"prints a table with a part left out. Show less of it, or use to_string():\n{fresh}"
+            yield f"prints only part of a table. Show less of it, or use to_string():\n{fresh}"
         elif "hide" not in options and not agree(stored, fresh):
             lines = difflib.unified_diff(stored.splitlines(), fresh.splitlines(), lineterm="", n=0)
             yield "\n".join(["has a stale output. Run it and save it:", *list(lines)[2:]])

@@ -21,7 +21,7 @@ from ..model._rows import Rows, one_for_each_row
 from ..model.families import _given_arrays
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/checks.ipynb #f8abc101
+# %% ../../nbs/bias/checks.ipynb #a47631d3
 _MAX_ENVIRONMENTS = 200  # More are likelier to be subjects or measurements than sites.
 
 
@@ -36,8 +36,8 @@ def read_environments(environments: Any, rows: Rows) -> Environments:
     codes, names = pd.factorize(values, sort=True)
     if len(names) < 2:
         raise InputError(
-            "environments (--environment) has one value, so there is nothing to compare. Give two or more, or "
-            "leave it out."
+            "environments (--environment) has one value, so there is nothing to compare. Give two "
+            "or more, or leave it out."
         )
     if np.median(np.bincount(codes, rows.counts)) < 3:
         raise InputError(

@@ -84,7 +84,7 @@ def _predictions(selection: SelectionModel) -> _Predictions | None:
         level_is_set=selection.mean.source not in ("labels", "design"),
     )
 
-# %% ../../nbs/bias/groups.ipynb #f7ecb3ad
+# %% ../../nbs/bias/groups.ipynb #2d4b2f2c
 def _where(chosen: np.ndarray, these: Averages, others: Averages) -> Averages:
     return Averages(*(np.where(chosen, a.T, b.T).T for a, b in zip(these, others, strict=True)))
 
@@ -174,7 +174,7 @@ class GroupMeans:
         return spread_of(targets, self.weights).diagonal()
 
     def _unchecked_say(self, means: np.ndarray, members: sparse.csr_array) -> np.ndarray | float:
-        """The variance from a say of the label that differs between groups, if nothing measured it."""
+        """The variance from an unmeasured say of the label that differs between groups."""
         if self.mean is None or not self.corrects or self.mean.source not in ("stated", "groups"):
             return 0.0
         family, shares = self.rows.family, members @ self.weights / self.weights.sum()

@@ -114,7 +114,7 @@ def as_shares(figures: Sequence[Any], where: str, *, partial: bool) -> np.ndarra
         raise InputError(f"The shares in {where} add up to {total:g}. Make them add up to 1.")
     return numbers
 
-# %% ../../nbs/bias/margins.ipynb #68a896fc
+# %% ../../nbs/bias/margins.ipynb #4680b122
 _MISMATCH = (
     0.05  # A larger share with no rows, beside unlisted levels, is a difference in spelling.
 )
@@ -200,8 +200,8 @@ def _of_number(name: str, value: Any, table: pd.DataFrame, n_sample: int) -> Mar
     for end in find_codes(numbers):
         raise InputError(
             f"{where} is a mean, but the column has {end} in {end.n_rows:,} row(s), which looks "
-            "like a code for no answer. If it is, make it NaN (--missing COLUMN=VALUE). If it is a real value, "
-            "give the shares of bands in place of the mean."
+            "like a code for no answer. If it is, make it NaN (--missing COLUMN=VALUE). If it is "
+            "a real value, give the shares of bands in place of the mean."
         )
     gaps = numbers.astype(float) - stated_number(value, where)
     if not ((gaps[:n_sample] < 0).any() and (gaps[:n_sample] > 0).any()):

@@ -143,10 +143,10 @@ def mean_from_sample(
     source = mean.source or ("ignorable" if evidence.ignorable else "")
     return mean._replace(covariance=mean.covariance + imagined, source=source)
 
-# %% ../../nbs/bias/mean.ipynb #1f7ffa74
+# %% ../../nbs/bias/mean.ipynb #75442be1
 def check_agreement(direct: Mean, of_design: Mean, spread: np.ndarray) -> None:
     errors = np.sqrt((direct.covariance + of_design.covariance).diagonal())
-    if (np.abs(direct.value - of_design.value) > 5 * errors + spread / 4).any():
+    if (np.abs(direct.value - of_design.value) > 4 * errors + spread / 4).any():
         design = "ignorable" if of_design.source == "ignorable" else "selected_on"
         other = {"stated": "label_mean", "labels": "labels"}.get(direct.source, "label_means")
         raise InputError(

@@ -47,7 +47,7 @@ from ..model._search import with_shapes
 from ..model.families import Family, Gaussian, _Floored
 from ..model.problem import Problem, _assemble, _encode_rows
 
-# %% ../../nbs/bias/selection.ipynb #6f0560b6
+# %% ../../nbs/bias/selection.ipynb #f2638e9e
 _VAGUE = np.log(3) / 2  # a standard error of the level
 _PARTLY_APART = 0.25  # if more rows lie beyond the sample's values, a tie would be extrapolation
 
@@ -64,7 +64,7 @@ def _levelled(
 def _from_design(
     model: SampleModel, population: WeightedRows, evidence: Evidence
 ) -> tuple[DesignFit | None, list[int]]:
-    """The fitted design, if it gives the level; and the columns that refute it."""
+    """The fitted design, unless it is refuted; and the columns that refute it."""
     stated, facts = evidence.selected_on, evidence.facts.rows(model.sample.rows)
     if stated is not None and evidence.rows is not None:
         design = fit_design(
@@ -80,10 +80,14 @@ def _from_design(
         design = fit_design(model, stated, Constraints(gaps, exact), facts.exposure)
     else:
         return None, []
+    return design, []
+
+
+def _gives_level(design: DesignFit, model: SampleModel, population: WeightedRows) -> bool:
     level_error = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores].max())
     moved = np.abs(design.mean - model.mean(population))
     is_far = model.n_scores == 1 and moved[0] > SIGNIFICANT * design.mean_covariance[0, 0] ** 0.5
-    return design if level_error < _VAGUE * model.unit or is_far else None, []
+    return bool(level_error < _VAGUE * model.unit or is_far)
 
 
 def _rough_mean(evidence: Evidence) -> np.ndarray | None:
@@ -280,7 +284,7 @@ class SelectionModel:
         shift = model.basis.times(model.sample.whole.x.values, tau)
         return restoring_weights(model, population, self.evidence, tau, shift)
 
-# %% ../../nbs/bias/selection.ipynb #670e39f0
+# %% ../../nbs/bias/selection.ipynb #cbe083cb
 def _likelihoods(
     model: SampleModel, population: WeightedRows, evidence: Evidence
 ) -> Iterator[Likelihood]:
@@ -317,6 +321,7 @@ class _Unlabelled(NamedTuple):
     ties: Ties
     design: DesignFit | None = None
     refuted_by: tuple[int, ...] = ()
+    vague: DesignFit | None = None  # It cannot set the level, but can contradict a stated one.
 
 
 def _without_labels(
@@ -324,6 +329,9 @@ def _without_labels(
 ) -> _Unlabelled:
     """Under a design, the search for ties corrects nothing, and serves as the check."""
     design, refuted_by = _from_design(model, population, evidence)
+    vague = None
+    if design is not None and not _gives_level(design, model, population):
+        design, vague = None, design
     if design is not None and evidence.rows is None:
         population = population._replace(weights=design.weights)
     ties = Ties(model.no_tilt())
@@ -338,18 +346,22 @@ def _without_labels(
         else _levelled(model, population, design.tilt, design.mean)
     )
     suspects = ties.columns.union(evidence.selected_on)
-    return _Unlabelled(Ties(tilt._replace(tests=ties.tilt.tests), suspects, ties.obstacle), design)
+    ties = Ties(tilt._replace(tests=ties.tilt.tests), suspects, ties.obstacle)
+    return _Unlabelled(ties, design, vague=vague)
 
 
 def _check_design(
     model: SampleModel, everyone: WeightedRows, evidence: Evidence, first: _Unlabelled, direct: Mean
 ) -> None:
     """Refuse a design whose mean is far from the `direct` one."""
+    spread = model.sample.targets.std(axis=0)
+    if (vague := first.vague) is not None and not unrepresented(evidence):
+        check_agreement(direct, Mean(vague.mean, vague.mean_covariance, "design"), spread)
     if first.design is None and not (evidence.ignorable and evidence.rows is not None):
         return
     tau, weights = first.ties.tilt.coefficients, model.sample.whole.weights
     of_design = mean_from_sample(model, everyone, evidence, tau, first.design, weights)
-    check_agreement(direct, of_design, model.sample.targets.std(axis=0))
+    check_agreement(direct, of_design, spread)
 
 
 def fit_selection(
@@ -363,7 +375,7 @@ def fit_selection(
 
     # 1. Unlabelled rows, with a design or without.
     first = _without_labels(model, population, seen)
-    ties, design, refuted_by = first
+    ties, design, refuted_by = first.ties, first.design, first.refuted_by
     if design is not None and evidence.rows is None:
         everyone = population = population._replace(weights=design.weights)
     if facts.group_names or evidence.n_labels:

@@ -78,7 +78,7 @@ class Knowing:
     def files(self) -> list[Path]:
         return [each for each in (self.population, self.facts) if each]
 
-# %% ../../nbs/cli/inputs.ipynb #6dfcb3c8
+# %% ../../nbs/cli/inputs.ipynb #58b48207
 def _label_mean(texts: list[str]) -> float | dict[str, float]:
     parts = [text.rpartition("=") for text in texts]
     try:
@@ -104,7 +104,8 @@ def _facts(path: Path) -> dict[str, Any]:
     allowed = [each.name for each in fields(Population)[1:]]
     if unknown := sorted(set(facts).difference(allowed)):
         raise InputError(
-            f"{path} has the unknown key(s) {some(map(repr, unknown))}. Use {some(map(repr, allowed))}."
+            f"{path} has the unknown key(s) {some(map(repr, unknown))}. Use "
+            f"{some(map(repr, allowed))}."
         )
     if not facts:
         raise InputError(f"{path} holds no fact. Give any of {some(map(repr, allowed))}.")

@@ -41,7 +41,7 @@ class Sides(NamedTuple):
             )
         return cls(condition, donors)
 
-# %% ../../nbs/pns/changes.ipynb #128f64e1
+# %% ../../nbs/pns/changes.ipynb #40e61435
 _PROBES, _MANY_LEVELS, _CLEARLY = 5000, 200, 2.0  # rows; levels; standard errors
 
 
@@ -104,8 +104,11 @@ def natural_condition(
         return Condition(
             f"{name} > {spell(cut)}", numbers > cut, known, positions
         ), f"{name} <= {spell(cut)}"
-    sizes = np.bincount(codes)
-    rates = np.where(sizes >= MIN_ROWS, np.bincount(codes, changes) / sizes, -np.inf)
+    may_be_named = column.value_counts().reindex(levels).to_numpy() >= MIN_ROWS
+    may_be_named |= set(levels) <= {0, 1}  # A rare level could identify someone; a flag cannot.
+    if not may_be_named.any():
+        return None
+    rates = np.where(may_be_named, np.bincount(codes, changes) / np.bincount(codes), -np.inf)
     chosen = levels[(rates > changes.mean() + 1e-12) | (np.arange(len(rates)) == rates.argmax())]
     text, opposite = _level_texts(feature, list(map(spell, chosen)), table)
     return Condition(text, column.isin(chosen).to_numpy(bool), known, positions), opposite

@@ -14,9 +14,10 @@ import pandas as pd
 
 from ..core._words import some
 
-# %% ../../nbs/pns/sentences.ipynb #2a3ac86a
+# %% ../../nbs/pns/sentences.ipynb #3f8eafa0
 _WIDE = 0.5  # a range from nothing to over half says next to nothing
 _NARROW = 0.05  # the ranges of PN and PS together
+_FEW_ROWS = 100  # With fewer, a rate is uncertain by about 0.1 each way.
 
 
 def _at_least(share: float) -> str:
@@ -77,7 +78,7 @@ def sentence(condition: str, outcome: str, row: Mapping[str, Any], *, lowers: bo
     assumed = "What follows holds only if the condition was assigned at random."
     return " ".join([assumed] * (not row["adjusted_for"]) + parts)
 
-# %% ../../nbs/pns/sentences.ipynb #3c3c6a22
+# %% ../../nbs/pns/sentences.ipynb #a750dcb7
 def next_step(row: Mapping[str, Any], apart_in: Any, *, lowers: bool) -> str:
     """`apart_in` is the column in which the two sides differ most, if they overlap poorly."""
     if lowers and not _is_shown(row):
@@ -94,6 +95,8 @@ def next_step(row: Mapping[str, Any], apart_in: Any, *, lowers: bool) -> str:
         return "The range is narrow already."
     if with_error > 2 * between_bounds:
         return "Collect more rows, since most of the range is sampling error."
+    if min(row["n_rows"], row["n_without"]) < _FEW_ROWS:
+        return f"Collect more rows, since one side of the condition has fewer than {_FEW_ROWS}."
     return "Add columns that predict the outcome, since most of the range is not sampling error."
 
 # %% ../../nbs/pns/sentences.ipynb #b305f707

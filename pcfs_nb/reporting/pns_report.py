@@ -246,7 +246,7 @@ def _bounds(result: pd.DataFrame | PNSFilter) -> list[Block]:
     hidden = f" The first {_DRAWN} of {len(table):,} are drawn." * (len(table) > _DRAWN)
     return [*MEANING.splitlines(), f"{_WHY_A_RANGE} {marks}{hidden}", *_bounds_figures(table)]
 
-# %% ../../nbs/reporting/pns_report.ipynb #36c3fea7
+# %% ../../nbs/reporting/pns_report.ipynb #279c9a6a
 def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
     shown = table[["pn_ci_low", "ps_ci_low"]].max(axis=1) >= 0.01
 
@@ -276,8 +276,9 @@ def _condition_answer(table: pd.DataFrame, profile: Profile | None) -> Answer:
         [
             adjusted,
             table.attrs.get("population", ""),
-            "In the plot, a bar runs from the lower bound, at the dot, to the upper. The thin lines "
-            f"and the sentences add the sampling error, at {100 * table['confidence'].iloc[0]:g}%.",
+            "In the plot, a bar runs from the lower bound, at the dot, to the upper. The thin "
+            "lines and the sentences add the sampling error, at "
+            f"{100 * table['confidence'].iloc[0]:g}%.",
         ],
         [
             *(printable(f"For {line}") for line in next_steps(table)),

@@ -341,7 +341,7 @@ def _check_inputs(fit: FitView, population: Any) -> None:
             "the same ones as to fit."
         )
 
-# %% ../../nbs/reporting/report.ipynb #ffd42311
+# %% ../../nbs/reporting/report.ipynb #2783330c
 def write_report(
     selector: PCFS,
     path: PathLike,
@@ -424,7 +424,8 @@ def write_report(
         what = f"the {fit.ratio} for {fit.outcome}" if fit.ratio else f"the {fit.scale}"
         answer.holds.insert(
             0,
-            f"Each dot is {what}, with its 95% interval. The mark at {int(bool(fit.ratio))} is no effect.",
+            f"Each dot is {what}, with its 95% interval. The mark at {int(bool(fit.ratio))} is no "
+            "effect.",
         )
     else:
         lead = "Shown to matter" if selector.helpful_ else "Kept"

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['as_model', 'ridge_model', 'fit_model']
 
-# %% ../../nbs/selection/models.ipynb #bcfd7d1a
+# %% ../../nbs/selection/models.ipynb #4ee48ac4
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from ..model._penalised import cross_validated_ridge, ridge_solver
 from ..model._regression import Fit
 from ..model._sample import some_rows
 from ..model._scale import with_floor
+from ..model.families import Family
 from ..model.problem import Problem
 from ._restoring import for_population
 from ._study import Inputs, Study
@@ -73,7 +75,7 @@ def _fallback(problem: Problem, edges: tuple[Edge, ...], strength: float) -> Fal
     whitening /= np.sqrt(np.quantile(leverages, _FAMILIAR))
     return Fallback(coefficients, fit.intercept, terms, centre, whitening)
 
-# %% ../../nbs/selection/models.ipynb #adfc28bf
+# %% ../../nbs/selection/models.ipynb #b3838722
 def _corrected_problem(study: Study) -> tuple[Problem, SelectionModel | None]:
     """The problem with its corrections, on the scale that the predictor is fitted on."""
     inputs, selection, findings = study.inputs, study.bias.selection, study.bias.other_findings
@@ -111,4 +113,4 @@ def fit_model(study: Study, *, kept_only: bool, random_state: RandomState) -> Li
     model = ridge_model(problem, inputs, random_state)
     if selection is None or not selection.corrects:
         return model
-    return for_population(model, model.family, selection)
+    return for_population(model, cast(Family, model.family), selection)

@@ -222,7 +222,7 @@ def tie_doubt(names: Iterable[Any]) -> Iterator[str]:
             f"chosen (collider bias): {some(names)}. Check how the data were collected."
         )
 
-# %% ../../nbs/selection/wording.ipynb #e5adbe20
+# %% ../../nbs/selection/wording.ipynb #17f17fa0
 def weight_warning(
     weights: np.ndarray, differences: pd.DataFrame, before: float, after: float
 ) -> str:
@@ -231,14 +231,15 @@ def weight_warning(
     if effective < 0.05 * n:
         return (
             f"The weights collapsed: {n:,} rows count as {effective:,.0f}, and the heaviest weighs "
-            f"{float(weights.max()):,.0f}. In Python, raise weight_variance_penalty, or set it to 'auto'."
+            f"{float(weights.max()):,.0f}. In Python, raise weight_variance_penalty, or set it to "
+            "'auto'."
         )
     worst = differences["before"].max()
     if before > 0 and after > 0.98 * before and worst > max(0.1, 10 / n**0.5):
         return (
             f"The weights achieved nothing: the imbalance fell by {1 - after / before:.1%}, and "
-            f"standardised differences reach {worst:.2f}. In Python, lower weight_variance_penalty; or drop "
-            "one of any columns that nearly repeat each other."
+            f"standardised differences reach {worst:.2f}. In Python, lower "
+            "weight_variance_penalty; or drop one of any columns that nearly repeat each other."
         )
     return ""
 
@@ -265,7 +266,7 @@ def nothing_kept(any_usable: bool) -> str:
         "No column was selected: none passed the threshold. To keep the strongest anyway, set "
         "min_features."
         if any_usable
-        else "No column was selected: none is usable as a feature. The summary (--verbose) says why."
+        else "No column was selected: none is usable. The summary (--verbose) says why."
     )
 
 # %% ../../nbs/selection/wording.ipynb #34fe73fe
