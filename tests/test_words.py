@@ -193,6 +193,16 @@ def test_drift_says_where_the_values_are_now_and_what_that_means(tmp_path):
     assert "predictions are unreliable" in said
 
 
+def test_a_code_that_training_had_too_is_not_shown_as_a_change(tmp_path):
+    X, y = patients()
+    X["age"] = X.age.mask(X.index < 180, 999)
+    PCFSClassifier().fit(X, y).save(model := tmp_path / "m.json")
+    X.to_csv(tmp_path / "new.csv", index=False)
+    assert pcfs("predict", model, tmp_path / "new.csv", "--report", tmp_path / "r.html").code == 0
+    said = text_of(tmp_path / "r.html")
+    assert "Nothing has moved" in said and "20% (was 20%)" in said and "999" not in said
+
+
 def test_drift_shows_no_value_of_a_few_rows():
     X, y = patients()
     model = PCFSRegressor().fit(X, X.age + y)

@@ -59,7 +59,7 @@ class Usual(NamedTuple):
         likely = np.where(beyond == 0, low > high - low, is_scale | (np.abs(beyond) > 10))
         return np.isin(values, list(filter(is_code, beyond[likely & (beyond % 1 == 0)])))
 
-# %% ../../nbs/data/drift.ipynb #857394ca
+# %% ../../nbs/data/drift.ipynb #7872fd48
 _KEPT_VALUES = 500  # of a batch: they place a 5% quantile to within a point
 
 
@@ -75,10 +75,13 @@ class Tally(NamedTuple):
         missing = np.isnan(values)
         places = np.where(strange, 1, 2 + np.searchsorted(usual.cuts[1:-1], values))
         counts = np.bincount(np.where(missing, 0, places), minlength=len(usual.counts))
-        ordinary, present = values[~(missing | strange)], values[~missing]
-        some = present[:: len(present) // _KEPT_VALUES + 1]
+        ordinary = values[~(missing | strange)]
         below, above = (ordinary < usual.cuts[0]).sum(), (ordinary > usual.cuts[-1]).sum()
-        return cls(counts, below, above, some, np.full(len(some), len(present) / max(len(some), 1)))
+        step = len(values) // _KEPT_VALUES + 1
+        kept, is_strange = values[~missing][::step], strange[~missing][::step]
+        is_coded = is_strange & np.isin(kept, list(filter(is_code, np.unique(kept[is_strange]))))
+        kept = kept[~is_coded]
+        return cls(counts, below, above, kept, np.full(len(kept), step))
 
     def joined(self, other: "Tally | None") -> "Tally":
         if other is None:

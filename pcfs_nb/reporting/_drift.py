@@ -20,7 +20,7 @@ from ._page import Answer, Block, write_page
 from ._text import counted, listed, percent, plot_label
 from .plots import _ACCENT, _DROPPED, _figure, _legend_above
 
-# %% ../../nbs/reporting/drift.ipynb #324dfcf7
+# %% ../../nbs/reporting/drift.ipynb #13506028
 _DRAWN, _LISTED = 6, 200
 
 
@@ -29,8 +29,8 @@ def _shares(counts: Any) -> np.ndarray:
 
 
 def _bars(name: Any, usual: Usual, tally: Tally, how: str) -> Block:
-    ends, now = [f"{float(f'{each:.3g}'):g}" for each in usual.cuts[1:-1]], tally.counts.copy()
-    cells = [f"up to {each}" for each in ends] + [f"over {ends[-1]}" if ends else "known values"]
+    ends, now = [f"{float(f'{each:.3g}'):g}" for each in usual.cuts[1:]], tally.counts.copy()
+    cells = [f"up to {each}" for each in ends] or ["known values"]
     outside = f"outside {span(usual.cuts[0], usual.cuts[-1])}" if usual.cuts else "rare or new"
     cells = ["missing", outside, *cells]
     now[1] = tally.n_outside
@@ -51,7 +51,9 @@ def _row(usual: Usual, tally: Tally) -> dict[str, str]:
     n_rows, before = max(tally.counts.sum(), 1), _shares(usual.counts)
     return {
         "missing": f"{percent(tally.counts[0] / n_rows)} (was {percent(before[0])})",
-        "new, or outside the training range": percent(tally.n_outside / n_rows),
+        "new, or outside the training range": (
+            f"{percent(tally.n_outside / n_rows)} (was {percent(before[1])})"
+        ),
         "most values now": tally.typical(),
         "most in training": typical(usual) if len(usual.cuts) > 2 else "",
     }
