@@ -241,7 +241,7 @@ def test_labels_that_are_unfair_in_another_unit_or_without_their_exposure_are_re
         mean(X, y, Population(people.X, labels=people.y.where(people.X.age > 40)))
     with pytest.raises(InputError, match="same unit"):
         mean(X, y, Population(people.X, labels=people.y / 100))
-    with pytest.raises(InputError, match="exposure="):
+    with pytest.raises(InputError, match="the Population's exposure"):
         mean(X, y, Population(people.X, labels=people.y), exposure=1 + X.noise)
 
 

@@ -221,7 +221,7 @@ def test_keeping_nothing_warns_with_a_cure(sample):
 
 
 def test_running_out_of_steps_warns_with_a_cure(sample):
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+    with pytest.warns(ConvergenceWarning, match="raise max_iter"):
         selector = PCFS(max_iter=1).fit(sample.X, sample.y)
     assert any("lasso did not converge" in message for message in selector.warnings_)
 
