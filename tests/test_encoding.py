@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -43,6 +44,14 @@ def test_terms_are_finite_vary_and_treat_a_row_once(table):
         assert bool(treated.shape[1]) == (column.kind in USABLE)
         assert treated.sum(axis=1).max() <= 1
         assert treated.any(axis=0).all() and not treated.all(axis=0).any()
+
+
+@pytest.mark.parametrize("mark", ["", "NA"])
+def test_a_rare_mark_for_no_value_is_a_gap_in_the_fit_as_in_new_rows(mark):
+    table = pd.DataFrame({"plan": ["a"] * 8 + ["b"] * 6 + [mark] * 3 + ["c", "d"]})
+    encoded = encode_table(table)
+    assert encoded.values[:, encoded.terms.index("plan is missing")].sum() == 3
+    assert np.array_equal(encoded.encoder.transform(table[:17]), encoded.values[:17])
 
 
 @given(tables())

@@ -51,7 +51,8 @@ def _faults(path: Path, flags: Collection[str]) -> Iterator[str]:
         if cell.cell_type != "code" or is_skipped:
             continue
         stored = shown(cell.outputs)
-        fresh = shown(shell.run(cell.source))
+        # After a closing semicolon, execnb drops even what was printed.
+        fresh = shown(shell.run(re.sub(r";\s*\Z", "\npass", cell.source)))
         if shell.exc:
             yield f"failed: {shell.exc!r} in\n{cell.source}"
             return

@@ -36,7 +36,8 @@ def run_modules(count: int, n_workers: int, flags: str) -> None:
 
 
 def run_pages(pages: list[Path], n_workers: int, flags: str) -> None:
-    with ProcessPoolExecutor(n_workers) as pool:
+    """Each in a process of its own, so that none inherits another's display options."""
+    with ProcessPoolExecutor(n_workers, max_tasks_per_child=1) as pool:
         found = pool.map(partial(check_page, flags=flags.split()), pages)
         if faults := [fault for of_page in found for fault in of_page]:
             sys.exit("\n\n".join(faults))

@@ -274,7 +274,7 @@ class Encoded:
     terms: list[str]
     twins: dict[int, int]  # for each duplicate, the column that stands for it
 
-# %% ../../nbs/data/fitting.ipynb #575aaa29
+# %% ../../nbs/data/fitting.ipynb #3d8e934a
 def _learn(
     name: Any,
     cells: Cells,
@@ -288,6 +288,10 @@ def _learn(
         recipe = _sparse_recipe(name, cells.values, own, n_rows, tame)
     if isinstance(cells.values, pd.Series):
         recipe = _level_recipe(name, cells.values, known)
+        if recipe.n_rare:  # A mark such as "NA" that is too rare to be named is a gap, as later.
+            is_gap = recipe.read(cells.values).isna().to_numpy()
+            if is_gap.sum() > cells.values.isna().sum():
+                return _learn(name, Cells(cells.values.mask(is_gap), None), n_rows, known, tame)
     elif recipe is None:
         cells = cells.whole(n_rows)
         recipe = _number_recipe(name, cells.values, known, tame)
