@@ -32,17 +32,32 @@ QUICK = ("pns/bounds", "tutorials/camel")
 
 
 @cache
-def beyond_a_plain_install():
-    """The modules that are here, and that `pip install .` would not have brought."""
+def plain_install():
+    """The distributions that `pip install .` brings."""
     brought, wanted = set(), ["pcfs_nb"]
     while wanted:
         if (name := canonicalize_name(wanted.pop())) not in brought:
             brought.add(name)
             needs = map(Requirement, metadata.requires(name) or [])
             wanted += [r.name for r in needs if not r.marker or r.marker.evaluate({"extra": ""})]
-    owners = metadata.packages_distributions().items()
+    return brought
+
+
+@cache
+def beyond_a_plain_install():
+    owners, brought = metadata.packages_distributions().items(), plain_install()
     absent = {module for module, of in owners if brought.isdisjoint(map(canonicalize_name, of))}
     return absent - sys.stdlib_module_names
+
+
+@pytest.fixture(scope="session")
+def plain_packages(tmp_path_factory):
+    """A folder of links to those distributions' packages, and to no others."""
+    folder = tmp_path_factory.mktemp("packages")
+    for found in map(metadata.distribution, plain_install()):
+        for name in {file.parts[0] for file in found.files} - {"..", *os.listdir(folder)}:
+            (folder / name).symlink_to(Path(found.locate_file(name)).resolve())
+    return folder
 
 
 def script(page, *, commands=False):
@@ -79,11 +94,11 @@ def test_no_example_has_a_test_line_or_imports_what_a_plain_install_lacks():
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in PAGES]
 )
-def test_a_page_runs_in_a_plain_install_and_prints_its_results(name, tmp_path):
+def test_a_page_runs_in_a_plain_install_and_prints_its_results(name, tmp_path, plain_packages):
     code = script(SITE / f"{name}.html", commands=name != "tutorials/occlusion")
-    hidden = f"import sys; sys.modules.update(dict.fromkeys({beyond_a_plain_install()}))"
-    code, env = f"{hidden}\n{code}", os.environ | {"MPLBACKEND": "agg"}
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True)
+    env = os.environ | {"MPLBACKEND": "agg", "PYTHONPATH": f"{ROOT}{os.pathsep}{plain_packages}"}
+    command = [sys.executable, "-S", "-c", code]  # -S leaves out the installed packages.
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     assert done.stdout.strip() or "plt.show()" in code
     assert not re.search(rb"\[\d+ rows x \d+ columns\]", done.stdout)

@@ -52,7 +52,7 @@ def missing_imports(examples: Iterable[str], unseen: Iterable[str], module: str)
 
 def _is_test(node: ast.AST) -> bool:
     """An assertion, an expected error, or a block of nothing else."""
-    if isinstance(node, ast.With) and "ExceptionExpected" in ast.unparse(node.items[0]):
+    if isinstance(node, ast.With) and "ExceptionExpected" in "".join(map(ast.unparse, node.items)):
         return True
     if isinstance(node, ast.With | ast.For | ast.If):
         return all(map(_is_test, node.body + getattr(node, "orelse", [])))
