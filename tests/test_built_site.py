@@ -28,6 +28,7 @@ pytestmark = pytest.mark.browser
 SITE = ROOT / "_docs"
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").glob("*/*.ipynb") if path.parent.name != "guide")
 PAGES = ["index", "guide/deploying", *(f"{path.parent.name}/{path.stem}" for path in NOTEBOOKS)]
+PAGES = [name for name in PAGES if not name.endswith("_study")]  # Like guides, they show results.
 QUICK = ("pns/bounds", "tutorials/camel")
 
 

@@ -110,7 +110,8 @@ def test_a_second_device_takes_every_kind_of_evidence(device, task):
         predictor(task=task, device=where, random_state=0).fit(X[:1200], y[:1200], **known)
         for where in ("cpu", device)
     )
-    assert other.selector_.curves_ == ["c0"] and other.selector_.pairs_ == [("c1", "c2")]
+    pairs = [("c1", "c2")] + [("c0", "kind")] * (task == "count")  # These interact on a log scale.
+    assert other.selector_.curves_ == ["c0"] and other.selector_.pairs_ == pairs
     predictions = (getattr(model, "predict_proba", model.predict)(X) for model in (other, cpu))
     np.testing.assert_allclose(*predictions, atol=0.05)
 

@@ -38,11 +38,11 @@ def test_dask_cluster_gives_the_serial_result_on_one_thread_a_job(table):
         import torch
         from threadpoolctl import threadpool_info
 
-        return (
-            os.getpid(),
-            torch.get_num_threads(),
-            max(p["num_threads"] for p in threadpool_info()),
-        )
+        from pcfs_nb.core._tensors import plain_torch
+
+        with plain_torch():  # as a fit does, which loads torch only when it needs it
+            pools = threadpool_info()
+            return os.getpid(), torch.get_num_threads(), max(p["num_threads"] for p in pools)
 
     greedy = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "2")
     options = {"host": "127.0.0.1", "dashboard_address": None, "env": greedy}

@@ -168,6 +168,13 @@ def test_the_kept_columns_are_set_against_all_columns_like_for_like(curved):
     assert scores["all columns"] > scores["lasso"] + 0.1
 
 
+def test_survey_weights_alone_are_not_called_a_population():
+    X, y = patients(400)
+    options = {"sample_weight": 1.0 + (X.sex == "m"), "peers": False, "n_folds": 2}
+    assert not compare(X, y, **options).attrs["weighted"]
+    assert compare(X, y, **options, population=Population(label_mean=0.1)).attrs["weighted"]
+
+
 def test_no_line_runs_through_a_forest_plots_words():
     ax = plot_forest(PCFS().fit(*patients()))
     ax.figure.canvas.draw()

@@ -47,7 +47,7 @@ from ..model._search import with_shapes
 from ..model.families import Family, Gaussian, _Floored
 from ..model.problem import Problem, _assemble, _encode_rows
 
-# %% ../../nbs/bias/selection.ipynb #f2638e9e
+# %% ../../nbs/bias/selection.ipynb #1f7d7cfe
 _VAGUE = np.log(3) / 2  # a standard error of the level
 _PARTLY_APART = 0.25  # if more rows lie beyond the sample's values, a tie would be extrapolation
 
@@ -85,9 +85,14 @@ def _from_design(
 
 def _gives_level(design: DesignFit, model: SampleModel, population: WeightedRows) -> bool:
     level_error = np.sqrt(design.tilt.covariance.diagonal()[: model.n_scores].max())
-    moved = np.abs(design.mean - model.mean(population))
-    is_far = model.n_scores == 1 and moved[0] > SIGNIFICANT * design.mean_covariance[0, 0] ** 0.5
-    return bool(level_error < _VAGUE * model.unit or is_far)
+    is_sharp = bool(level_error < _VAGUE * model.unit)
+    if model.n_scores > 1:
+        return is_sharp
+    mean, error = design.mean[0], design.mean_covariance[0, 0] ** 0.5
+    is_far = abs(mean - model.mean(population)[0]) > SIGNIFICANT * error
+    rarer = min(mean, 1 - mean) if model.family.exact_variance else mean
+    is_within_threefold = not model.family.ratio or rarer - 1.96 * error > rarer / 3
+    return bool((is_sharp or is_far) and is_within_threefold)
 
 
 def _rough_mean(evidence: Evidence) -> np.ndarray | None:

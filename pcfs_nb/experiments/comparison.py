@@ -342,7 +342,7 @@ def _with_limits(
     columns = ["lower", "upper", loss, f"{loss}_lower", f"{loss}_upper"]
     return pd.DataFrame.from_dict(lines, orient="index", columns=columns)
 
-# %% ../../nbs/experiments/comparison.ipynb #e09ab9bb
+# %% ../../nbs/experiments/comparison.ipynb #95ec28df
 def compare(
     X: Any,
     y: Any,
@@ -441,12 +441,13 @@ def compare(
         warnings.warn(message, PCFSWarning, stacklevel=2)
 
     held_out, weights = [found for found, _ in fits], rows.weights
+    is_weighted = False
     if selection is not None and (selection.corrects or selection.mean.source or models):
-        weights = selection.weights
+        weights, is_weighted = selection.weights, True
     result = _tabulated(held_out, rows, places, names, weights)
     attrs = {
         "metric": "R²" if rows.classes is None else "AUC",
-        "weighted": weights is not rows.weights,
+        "weighted": is_weighted,
     }
     if models:
         limits = _with_limits(held_out, rows, places, weightings(rows, selection, rng), labelled)
