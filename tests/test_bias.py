@@ -10,7 +10,7 @@ from command import pcfs
 from scipy import sparse, special
 from town import picked, town
 
-from pcfs_nb import PCFS, PCFSRegressor, compare
+from pcfs_nb import PCFS, PCFSClassifier, PCFSRegressor, Population, compare
 from pcfs_nb.bias import _table
 from pcfs_nb.bias.findings import Findings
 from pcfs_nb.core.errors import InputError
@@ -180,6 +180,27 @@ def test_a_column_that_is_selected_on_is_dropped_only_if_it_has_no_real_shape(sh
     selector = PCFS().fit(X[rows], y[rows])
     assert selector.summary().verdict["x0"] == ("tied" if shape == "none" else "unverified")
     assert selector.curves_ == ["x0"] * (shape == "U")
+
+
+@pytest.mark.filterwarnings("ignore::pcfs_nb.core.errors.PCFSWarning")
+@pytest.mark.parametrize("pairs", [False, True])
+@pytest.mark.parametrize("evidence", ["table", "sites", "labels"])
+def test_a_straight_model_does_not_make_a_curved_cause_look_biased(evidence, pairs):
+    rng, site = np.random.default_rng(0), np.arange(12_000) % 3
+    X = rng.normal(size=(12_000, 9))
+    X[:, 0] += (site - 1) * (evidence == "sites")
+    y = X[:, 0] ** 2 - 1 + 0.8 * X[:, 1:6].sum(1) + rng.logistic(size=12_000) > 0
+    rows, known = np.arange(7000), {}
+    if evidence == "table":
+        rows = rows[picked(X[rows], y[rows], 1.2 * X[rows, 0])]
+    elif evidence == "sites":
+        known = {"environments": site[rows]}
+    else:  # The column alone decides who is sampled, which distorts no effect.
+        rows = rows[rng.logistic(size=7000) < 1.5 * X[rows, 0]]
+        known = {"population": Population(X[7000:], labels=y[7000:])}
+    model = PCFSClassifier(curves=False, pairs=pairs, random_state=0).fit(X[rows], y[rows], **known)
+    assert not model.selector_.summary().verdict.isin([*CONVICTED, "corrected"]).any()
+    assert not model.selector_.curves_
 
 
 def test_a_check_of_ones_own_is_obeyed_and_worded():

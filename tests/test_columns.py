@@ -31,6 +31,19 @@ SHAPES = {
 }
 
 
+@pytest.mark.parametrize("shape", [lambda x: 0.7 * x**2, lambda x: 1.5 * abs(x)], ids=["U", "V"])
+def test_the_intervals_of_a_curve_hold_the_true_curve(shape):
+    held = []
+    for seed in range(30):  # A curve's points hit or miss together, so it takes many curves.
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(3000, 3))
+        y = shape(X[:, 0]) + X[:, 1] + rng.logistic(size=3000) > 1
+        curve = PCFS(screen=False).fit(X, y).curve("x0").query("0.2 < abs(value) < 2")
+        truth = shape(curve.value) - shape(np.median(X[:, 0]))
+        held.append(truth.between(curve.lower, curve.upper).mean())
+    assert np.mean(held) > 0.88
+
+
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_a_curved_cause_is_found_and_its_shape_is_right(shape):
     X, rng = table()

@@ -208,6 +208,23 @@ def test_a_curved_cause_that_is_selected_on_keeps_its_curve(seed):
     assert selector.summary().verdict["x0"] == "corrected" and selector.curves_ == ["x0"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("tied", "n_labels"), [("x3", 6000), ("x0", 300)])
+def test_labelled_rows_give_a_curve_its_shape_in_the_population(tied, n_labels, seed):
+    def shape(x):
+        return 0.7 * x**2 + 0.5 * x
+
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(12_000, 4)) + rng.normal(0, 0.5, (12_000, 1))).add_prefix("x")
+    y = (shape(X.x0) + 0.8 * (X.x1 + X.x2) + rng.logistic(size=12_000) > 1.7).astype(float)
+    rows = np.flatnonzero(rng.logistic(size=6000) < ((2 * y - 1) * X[tied] + y)[:6000])
+    known = Population(X[6000:], labels=y[6000:].where(np.arange(6000) < n_labels))
+    curve = PCFS().fit(X.iloc[rows], y.iloc[rows], population=known).curve("x0")
+    curve = curve.query("abs(value) < 1.8")
+    truth = shape(curve.value) - shape(X.x0.iloc[rows].median())
+    assert np.mean((curve.effect - truth) ** 2) ** 0.5 < 0.45
+
+
 def test_a_population_cannot_clear_a_column_when_nothing_else_predicts(population):
     X, y, _ = town(3000, 0)
     selector = PCFS().fit(X[["dose", "noise"]], y, population=population[0][["dose", "noise"]])

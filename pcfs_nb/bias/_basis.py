@@ -32,7 +32,7 @@ from pcfs_nb.model._sample import (
 from ..model.families import Family
 from ..model.problem import Problem
 
-# %% ../../nbs/bias/basis.ipynb #3aa47212
+# %% ../../nbs/bias/basis.ipynb #35e11392
 class _Block(NamedTuple):
     """Some features: `shape`'s values times `mixing`. `owner` is −1 for a curve or a pair."""
 
@@ -62,6 +62,11 @@ class Basis:
     @cached_property
     def degree(self) -> np.ndarray:
         return np.array([0, *(degree for block in self.blocks for degree in block.degrees)])
+
+    def of_one_column(self, column: int) -> np.ndarray:
+        """Whether each feature is this column's own, or of a curve that was found in it."""
+        alone = (block.shape.columns == (column,) for block in self.blocks for _ in block.degrees)
+        return np.array([False, *alone])
 
     def _reader(self, terms: Any) -> Callable[[int], np.ndarray]:
         terms = terms.tocsc() if sparse.issparse(terms) else terms

@@ -16,7 +16,7 @@ from scipy import linalg, special
 from ._basis import SampleModel, Tilt
 from ..model._sample import mean_and_curvature, small_effect
 
-# %% ../../nbs/bias/effects.ipynb #8072d360
+# %% ../../nbs/bias/effects.ipynb #235e2f60
 SIGNIFICANT = 2.5  # standard errors: about 1%, since many things are looked at
 
 
@@ -40,7 +40,8 @@ def column_verdicts(model: SampleModel, tilt: Tilt, suspects: Collection[int]) -
     """By position. `predicts` is whether a quarter of the column's effect is shown to be real."""
     covariance, lines = tilt.covariance + model.covariance, {}
     for j in model.sample.columns.tolist():
-        positions, features = model.positions([j]), model.features[:, model.basis.owner == j]
+        of_column = model.basis.of_one_column(j)
+        positions, features = of_column.repeat(model.n_scores), model.features[:, of_column]
         tau = tilt.coefficients.ravel()[positions]
         z_score = _z_score(tau, covariance[np.ix_(positions, positions)], features)
         score, information = tilt.tests.get(j, (0, 0))
@@ -55,13 +56,14 @@ def column_verdicts(model: SampleModel, tilt: Tilt, suspects: Collection[int]) -
             verdict = "stable"
         else:
             verdict = "unverified"
-        lines[j] = verdict, bound < 0.75, model.size(tilt.coefficients, j), z_score
+        distortion = (features @ tilt.coefficients[of_column]).std(axis=0).max()
+        lines[j] = verdict, bound < 0.75, distortion, z_score
     for j in set(suspects).difference(lines):  # beyond the columns that the model has room for
         lines[j] = "unsettled", False, 0.0, 0.0
     fields = ["verdict", "predicts", "distortion", "evidence"]
     return pd.DataFrame.from_dict(lines, orient="index", columns=fields)
 
-# %% ../../nbs/bias/effects.ipynb #a2a11e13
+# %% ../../nbs/bias/effects.ipynb #7491687c
 _BEYOND_DOUBT = 1e-6  # a p-value that passes the test among tens of thousands of columns
 
 
@@ -70,18 +72,15 @@ class TestedTilt(NamedTuple):
     added_variance: np.ndarray  # of each term's coefficient
 
 
-def _straight_part(model: SampleModel, column: int) -> np.ndarray:
+def _straight_part(model: SampleModel, of_column: np.ndarray) -> np.ndarray:
     """A matrix that turns a column's coefficients into those of the nearest straight effect."""
-    of_column = model.basis.owner == column
     features, degrees = model.features[:, of_column], model.basis.degree[of_column]
-    if degrees[0]:  # It has no curve.
-        return np.eye(len(degrees) * model.n_scores)
-    is_curve = np.arange(len(degrees)) < np.append(np.diff(degrees) == 1, False).argmin() + 1
-    is_curve[0], projection = False, np.eye(len(degrees))
-    projection[:, is_curve] = 0
-    projection[0, is_curve] = (
-        features[:, 0] @ features[:, is_curve] / (features[:, 0] @ features[:, 0])
-    )
+    is_curve = model.basis.owner[of_column] < 0
+    if degrees[0] == 0:  # Its own curve follows, in rising degrees.
+        is_curve[1 : np.append(np.diff(degrees) == 1, False).argmin() + 1] = True
+    projection, straight = np.diag(1.0 * ~is_curve), features[:, 0]
+    if is_curve.any():
+        projection[0, is_curve] = straight @ features[:, is_curve] / (straight @ straight)
     return np.kron(projection, np.eye(model.n_scores))
 
 
@@ -109,7 +108,8 @@ def tested_tilt(model: SampleModel, tilt: Tilt, corrected: Collection[int]) -> T
         tilt.covariance + model.covariance,
     )
     for j in set(model.sample.columns.tolist()).difference(corrected):
-        positions, straight = model.positions([j]), _straight_part(model, j)
+        of_column = model.basis.of_one_column(j)
+        positions, straight = of_column.repeat(model.n_scores), _straight_part(model, of_column)
         block = np.ix_(positions, positions)
         p_value = _p_value(straight @ effects[positions], straight @ covariance[block] @ straight.T)
         taken[block] = straight * (p_value < _BEYOND_DOUBT)

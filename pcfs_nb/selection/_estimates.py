@@ -6,7 +6,7 @@
 __all__ = ['signed', 'Refit', 'refit', 'unselected_tables', 'corrections', 'sensitivity', 'site_terms', 'environment_effects',
            'round_step', 'standardised_differences', 'balance_table', 'history']
 
-# %% ../../nbs/selection/estimates.ipynb #46672b04
+# %% ../../nbs/selection/estimates.ipynb #0791b75b
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from ..bias._sensitivity import is_common, sensitivity_table
 from ..bias.findings import Findings
 from ..core._matrix import side_by_side
 from ..data._encoding import Encoder, Recipe
-from ..data._shapes import Shape
+from ..data._shapes import Shape, curve_factor
 from pcfs_nb.model._coefficients import (
     coefficient_table,
     curve_lines,
@@ -37,7 +37,7 @@ from ..model.problem import _ENOUGH_ROWS, Problem
 from ._study import Bias, Choice, Inputs, round_weights
 from .loop import Round
 
-# %% ../../nbs/selection/estimates.ipynb #8423fb92
+# %% ../../nbs/selection/estimates.ipynb #fcb47bb0
 def signed(inputs: Inputs, sizes: pd.Series) -> np.ndarray:
     """Sizes by position and in the label's units. Only one with a direction keeps its sign."""
     values = sizes.reindex(range(len(inputs.names))).to_numpy(float) * inputs.problem.family.unit
@@ -72,12 +72,23 @@ def _curve_table(inputs: Inputs, problem: Problem, effects: Effects, owner: int)
     return table.rename(columns={"coefficient": "effect"}).filter(fields)
 
 
+def _undersmoothed(shape: Shape, problem: Problem) -> Shape:
+    """A curve with twice its functions, and two more. A pair is returned as it is."""
+    if len(shape.factors) > 1:
+        return shape
+    (found,) = shape.factors
+    whole = curve_factor(found.column, problem._terms_of(found.column)[:, 0])
+    n_functions = 2 * found.table.shape[1] + 2
+    return replace(shape, factors=(replace(whole, table=whole.table[:, :n_functions]),))
+
+
 def _final_problem(
     inputs: Inputs, findings: Sequence[Findings], choice: Choice, columns: Any
 ) -> Problem:
     """These columns, with the kept shapes and the findings' corrections."""
     problem = corrected(inputs.problem, findings, nuisance=True)
-    return problem.only(columns)._with_shapes(choice.kept_shapes)
+    shapes = {j: _undersmoothed(shape, problem) for j, shape in choice.kept_shapes.items()}
+    return problem.only(columns)._with_shapes(shapes)
 
 # %% ../../nbs/selection/estimates.ipynb #e26ba0bf
 def _one_p_value(

@@ -319,7 +319,7 @@ def add_helpful(inputs: Inputs, bias: Bias, choice: Choice, max_features: int | 
         helpful=helpful,
     )
 
-# %% ../../nbs/selection/study.ipynb #392222b9
+# %% ../../nbs/selection/study.ipynb #1ea2f367
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Study:
     settings: Settings
@@ -341,8 +341,10 @@ def run_study(
         inputs = read_inputs(
             table, rows, settings, grouped=grouped, environments=environments, population=population
         )
-        search = ShapeSearch(inputs, settings)
-        bias = assess_bias(inputs, settings["screen"], search)
+        search = full_search = ShapeSearch(inputs, settings)
+        if not (settings["curves"] and settings["pairs"]):
+            full_search = ShapeSearch(inputs, {**settings, "curves": True, "pairs": True})
+        bias = assess_bias(inputs, settings["screen"], full_search)
         choice = choose_columns(inputs, bias, settings, search)
         if runs_tests(settings) and settings["threshold"] == "auto" and not settings["fdr"]:
             choice = add_helpful(inputs, bias, choice, settings["max_features"])

@@ -73,7 +73,7 @@ def _copy(table: pd.DataFrame | None, why_not: str) -> pd.DataFrame:
         raise InputError(why_not)
     return table.copy()
 
-# %% ../../nbs/selection/estimator.ipynb #5c47a60c
+# %% ../../nbs/selection/estimator.ipynb #129f8f97
 @dataclass(kw_only=True, eq=False, repr=False)
 class PCFS(TableSelector):
     """Select the columns that drive a label, from a sample that may be biased.
@@ -105,6 +105,7 @@ class PCFS(TableSelector):
     curves, pairs : bool
         Look for numeric columns that act through a curve, and for columns that act together. All
         pairs are tried among 100 columns; in a wider table, among the 100 that predict best alone.
+        The checks for bias allow for both, whatever is set here.
     screen : bool, callable or list of callables
         Look in the table itself for columns that only selection links to the label. A callable is
         a check of your own in its place: it gets a `Problem` and returns `Findings`. Environments
