@@ -179,7 +179,7 @@ def headline(fit: FitView, most: int) -> pd.DataFrame:
     best = terms.iloc[np.lexsort([-terms["clarity"], ~(plain & clear)])].drop_duplicates("column")
     return best.head(most).sort_index()
 
-# %% ../../nbs/reporting/answer.ipynb #2b2572a2
+# %% ../../nbs/reporting/answer.ipynb #e25dcb6d
 _STEADY = 0.6  # the usual bar in stability selection
 
 
@@ -235,11 +235,11 @@ def findings(fit: FitView) -> Iterator[str]:
         yield printable(selector.helpful_note_)
     dropped = fit.summary[~fit.summary["selected"]]
     # One table cannot tell a tie from an effect of the label.
-    record, either = fit.result.record, f"an effect of {fit.label} or linked to it"
+    record, link = fit.result.record, f"perhaps an effect of {fit.label}, or linked to it"
     if record is not None and record.checks.get("bias screen", "not run"):
-        either = f"linked to {fit.label}"
+        link = f"linked to {fit.label} only"
     for verdict, why in {
-        "tied": f"{either} only by how the rows were chosen",
+        "tied": f"{link} by how the rows were chosen",
         "unstable": f"the effect does not hold across {fit.result.sites}",
     }.items():
         if len(names := dropped.index[dropped["verdict"] == verdict]):
